@@ -33,11 +33,12 @@ struct Staffing {
 
 std::optional<Staffing> plan_staffing(const Context& context) {
   const int64_t consumers = context.kernel.threads;
+  const int64_t blocks = context.kernel.min_blocks;
   if (consumers % kWarpThreads != 0 || consumers + kWarpThreads > context.target.max_threads) return std::nullopt;
   const FragmentRegisters fragments = fragment_registers(context.kernel);
   const int64_t needed = std::min(fragments.operands + kWorkingRegisters, context.registers);
   const int64_t wanted = fragments.all + kWorkingRegisters;
-  const int64_t with_one_warp = registers_at_launch(consumers + kWarpThreads);
+  const int64_t with_one_warp = registers_at_launch(consumers + kWarpThreads, blocks);
   if (with_one_warp >= context.registers || with_one_warp > wanted) return Staffing{};
   if (consumers % kWarpGroupThreads != 0) return with_one_warp > needed ? std::optional(Staffing{}) : std::nullopt;
 
@@ -45,7 +46,7 @@ std::optional<Staffing> plan_staffing(const Context& context) {
   constexpr int64_t kRoomy = 40;
   constexpr int64_t kFewest = 24;
   const int64_t groups = consumers / kWarpGroupThreads;
-  const int64_t pool = registers_at_launch(consumers + kWarpGroupThreads) * (groups + 1);
+  const int64_t pool = registers_at_launch(consumers + kWarpGroupThreads, blocks) * (groups + 1);
   const auto share = [&](int64_t kept) { return (pool - kept) / groups / kRegisterGranule * kRegisterGranule; };
   const int64_t each = share(share(kRoomy) > wanted ? kRoomy : kFewest);
   return each >= needed ? std::optional(Staffing{kWarpGroupThreads, pool - each * groups, each}) : std::nullopt;

@@ -35,6 +35,13 @@ TEST(Producer, IsAWarpGroupThatGivesUpRegistersForLargeTiles) {
   EXPECT_THAT(lowering.after("lower_tiles"), HasSubstr("set_registers count=232, increase=true"));
 }
 
+/// Asking for more than the block was given would wait for ever.
+TEST(Producer, SharesOutOnlyTheRegistersOfItsOwnBlock) {
+  std::string text = Matmul{}.text();
+  text.insert(text.find("threads="), "min_blocks=2, ");
+  EXPECT_THAT(Lowering("sm_90a", text).after("lower_tiles"), HasSubstr("set_registers count=216, increase=true"));
+}
+
 TEST(Producer, FollowsConditionsAndAddressesReadFromTensors) {
   EXPECT_THAT(with_loop(format("if 0 < Rows[k] {{ copy A[Rows[k]:+64, 0:+32], a; {} }}", kStore)).remarks(),
               HasSubstr("from a producer warp"));
