@@ -14,10 +14,8 @@ namespace {
 /// Ops through which no other thread can learn how far this one has come.
 using QuietOps = OpList<Let, Store, For, Loop, If, Assert, Parallel, Copy, Fill, Reduce, Gemm, Shuffle>;
 
-bool is_quiet(const Block& block) {
-  bool quiet = true;
-  walk(block, [&](const Stmt& stmt) { quiet = quiet && is_among(stmt, QuietOps{}); });
-  return quiet;
+bool is_quiet(const Stmt& stmt) {
+  return !any_within(stmt, [](const Stmt& inner) { return !is_among(inner, QuietOps{}); });
 }
 
 class Overlapper {
@@ -65,7 +63,7 @@ class Overlapper {
       return true;
     }
     // Whoever asked for a gemm in flight has placed the waits that other threads rely on.
-    return !flight.in_flight && !is_quiet(whole);
+    return !flight.in_flight && !is_quiet(stmt);
   }
 
   /// Instructions of one shape may follow each other into an accumulator without a wait.

@@ -13,18 +13,20 @@ namespace {
 bool is_in_flight(const Stmt& stmt) { return stmt.is<Gemm>() && stmt.as<Gemm>()->in_flight; }
 
 /// Whether a warp group may have to wait here for another, which may be waiting for the token.
-bool meets_others(const Block& block) {
-  bool found = false;
-  walk(block, [&](const Stmt& stmt) {
-    found = found || stmt.is<Barrier>() || (stmt.is<Reduce>() && !stmt.as<Reduce>()->scratch.empty());
+bool meets_others(const Stmt& stmt) {
+  return any_within(stmt, [](const Stmt& each) {
+    return each.is<Barrier>() || (each.is<Reduce>() && !each.as<Reduce>()->scratch.empty());
   });
-  return found;
+}
+
+bool has_numbered_barrier(const Stmt& stmt) {
+  return any_within(stmt, [](const Stmt& each) { return each.is<Barrier>() && !each.as<Barrier>()->id.is_integer(0); });
 }
 
 /// A row's reduction needs all of a gemm's result, so nothing of one group can run beside it but the other groups.
 bool gains_from_turns(const Block& body) {
-  return std::ranges::any_of(body, is_in_flight) && contains<Reduce>(body) && !meets_others(body) &&
-         !leaves_early(body);
+  return std::ranges::any_of(body, is_in_flight) && contains<Reduce>(body) &&
+         std::ranges::none_of(body, meets_others) && !leaves_early(body);
 }
 
 /// Beyond a release, the group might wait for a refill that needs the others to release the same tile.
@@ -52,11 +54,7 @@ void take_turns(Context& context) {
                      })->as<Team>();
   const int64_t groups = consumers.count / kWarpGroupThreads;
   if (groups < 2 || consumers.count % kWarpGroupThreads != 0 || contains<Team>(consumers.body)) return;
-  bool has_numbered_barriers = false;
-  walk(consumers.body, [&](const Stmt& stmt) {
-    has_numbered_barriers = has_numbered_barriers || (stmt.is<Barrier>() && !stmt.as<Barrier>()->id.is_integer(0));
-  });
-  if (has_numbered_barriers) return;
+  if (std::ranges::any_of(consumers.body, has_numbered_barrier)) return;
 
   const Var group = counter("warp_group", constant(groups));
   const Barrier take{group + 1, 2 * kWarpGroupThreads};

@@ -100,9 +100,7 @@ std::optional<Channel> channel_of(const std::vector<Site>& sites, const std::vec
   const Site& deepest = *std::ranges::max_element(sites, {}, &Site::stages);
   int64_t explained = 0;
   for (const Site& site : sites) explained += site.touches;
-  // Each version must start where TMA can write.
-  const bool is_whole_lines = deepest.stages == 1 || tile->bytes() % SharedLayout::kLineBytes == 0;
-  if (!is_whole_lines || explained != std::ranges::count(all, tile, &Touch::buffer)) return std::nullopt;
+  if (explained != std::ranges::count(all, tile, &Touch::buffer)) return std::nullopt;
   return Channel{
       .tiles = {tile},
       .stages = deepest.stages,
