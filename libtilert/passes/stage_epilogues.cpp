@@ -101,24 +101,25 @@ class Stager {
   std::optional<StoreByWarps> by_warps(const FragmentLayout& layout, const Region& to, bool is_repeated,
                                        const Location& location) {
     const DType type = to.buffer->type;
-    const int64_t width = matrix_store_columns(context_, layout, type);
-    if (width == 0 || std::ranges::count(touches(context_.kernel.body), to.buffer, &Touch::buffer) > 1)
+    const std::vector<int64_t> shape = matrix_store_piece(context_, layout, type);
+    if (shape.empty() || std::ranges::count(touches(context_.kernel.body), to.buffer, &Touch::buffer) > 1)
       return std::nullopt;
     const int64_t warps = context_.threads().count / kWarpThreads;
-    const int64_t columns = std::gcd(width, SharedLayout::kLineBytes / type.bytes());
-    int64_t slots = layout.register_count() * kWarpThreads / (kMatrixStoreRows * columns);
+    const int64_t rows = shape[0];
+    const int64_t columns = shape[1];
+    int64_t slots = layout.register_count() * kWarpThreads / (rows * columns);
     // In a loop, the scratch shares its memory with nothing.
-    if (is_repeated) slots = std::min(slots, spare_bytes() / (warps * kMatrixStoreRows * columns * type.bytes()));
+    if (is_repeated) slots = std::min(slots, spare_bytes() / (warps * rows * columns * type.bytes()));
     if (slots < 1) return std::nullopt;
 
-    const BufferRef scratch = context_.temporary(to.buffer->name + "_staged", type, Scope::Shared,
-                                                 {warps, slots, kMatrixStoreRows, columns}, location);
+    const BufferRef scratch =
+        context_.temporary(to.buffer->name + "_staged", type, Scope::Shared, {warps, slots, rows, columns}, location);
     Region piece = to;
     for (Expr& extent : piece.extents) {
-      if (!extent.is_integer(1)) extent = constant(&extent == &piece.extents.back() ? columns : kMatrixStoreRows);
+      if (!extent.is_integer(1)) extent = constant(&extent == &piece.extents.back() ? columns : rows);
     }
-    const std::optional<TensorMap> map = tensor_map_for(
-        context_, {scratch, constants({0, 0, 0, 0}), constants({1, 1, kMatrixStoreRows, columns})}, piece);
+    const std::optional<TensorMap> map =
+        tensor_map_for(context_, {scratch, constants({0, 0, 0, 0}), constants({1, 1, rows, columns})}, piece);
     if (!map) return std::nullopt;
     return StoreByWarps{.to = to, .tensor_map = use_tensor_map(context_, *map), .scratch = {scratch}};
   }

@@ -24,9 +24,9 @@ Block lower_start_copy(Context& context, const StartCopy& copy);
 /// An element of a tensor as TMA names it.
 Indices tma_coordinates(const Element& element);
 
-inline constexpr int64_t kMatrixStoreRows = 16;
-/// How many neighbouring columns each warp holds, if stmatrix can store a tile from this layout; else 0.
-int64_t matrix_store_columns(const Context& context, const FragmentLayout& layout, DType type);
+/// The rows and columns of the pieces in which each warp would store a tile by stmatrix; empty if the layout allows
+/// none.
+std::vector<int64_t> matrix_store_piece(const Context& context, const FragmentLayout& layout, DType type);
 Block lower_store_by_warps(Context& context, const StoreByWarps& store);
 
 /// The number of this thread's warp in the block, in a form that the assembler knows to be the same across the warp.
