@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import tilelang
 import tilelang.language as T
-from _target import multiprocessors
+from _target import follow_previous_kernel, multiprocessors
 
 LOWEST = -1e30  # Finite, since -inf less -inf is not a number.
 TINY = 1e-30  # With no keys, zero is divided by this.
@@ -83,6 +83,7 @@ def merge(Parts, Levels, Lengths, Out, splits):
     batch, heads, dim = Out.shape
     threads = min(tilelang.cdiv(dim, 32) * 32, 512)
     with T.Kernel(heads, batch * T.min(splits.count - 1, 1), threads=threads) as (head, b):
+        follow_previous_kernel()
         parts = T.alloc_fragment((MERGED_AT_ONCE, dim), "float32")
         weights = T.alloc_fragment((MERGED_AT_ONCE,), "float32")
         total = T.alloc_fragment((dim,), "float32")
@@ -156,6 +157,7 @@ def decode(Q, K, V, Table, Lengths, Out, scale, window, batch_invariant, tiling)
     Levels = T.alloc_global((splits.bound, heads), "float32")
 
     with T.Kernel(kv_heads * per_group, splits.count, batch, threads=tiling.threads) as (block, split, b):
+        follow_previous_kernel()
         q_tile = T.alloc_shared((block_H, dim), Q.dtype)
         k_tile = T.alloc_shared((block_N, dim), Q.dtype)
         v_tile = k_tile[:, :value_dim] if V is None else T.alloc_shared((block_N, value_dim), Q.dtype)

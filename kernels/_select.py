@@ -7,6 +7,7 @@ everything, and then the lower column first. No two keys of a row are equal, so 
 import tilelang
 import tilelang.language as T
 from _rows import FEWEST_THREADS, WARP, whole_rows
+from _target import follow_previous_kernel
 
 SPACE = [{"chunk": columns} for columns in (4096, 2048, 8192, 16384)]
 INT32_MAX = 2**31 - 1
@@ -30,6 +31,7 @@ def greatest(rows, parts, width, k, load, store):
     """A launch that fills a tile by load(keys, row, part), and hands its k greatest to store(row, part, n, key)."""
     block_M, threads = (FEWEST_THREADS // WARP, FEWEST_THREADS) if width <= 512 else whole_rows(width, PER_THREAD)
     with T.Kernel(T.ceildiv(rows, block_M), parts, threads=threads) as (block, part):
+        follow_previous_kernel()
         keys = T.alloc_fragment((block_M, width), "int64")
         best = T.alloc_fragment((block_M,), "int64")
         row = block * block_M

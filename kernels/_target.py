@@ -1,5 +1,6 @@
 """What the standard kernels need to know of the target that they are compiled for."""
 
+import tilelang.language as T
 import torch
 from tilelang.carver.arch import driver
 from tilelang.utils.target import determine_target
@@ -22,3 +23,10 @@ def by_target(hopper, gpu, cpu):
     if on_hopper():
         return hopper
     return gpu if on_gpu() else cpu
+
+
+@T.macro
+def follow_previous_kernel():
+    """Comes first in every launch. If the caller allows it, a kernel's start then overlaps the end of the last."""
+    T.pdl_sync()
+    T.pdl_trigger()

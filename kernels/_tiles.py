@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tilelang
 import tilelang.language as T
-from _target import multiprocessors
+from _target import follow_previous_kernel, multiprocessors
 
 
 class Tiling(NamedTuple):
@@ -20,6 +20,8 @@ class Tiling(NamedTuple):
     cluster: int = 1  # this many blocks take tiles one above the other, and share their loads of B
     panel: int = 8  # tiles are taken in bands this many high, so that their operands stay in the L2 cache
     split: int = 1  # K is cut into this many parts, which a second launch adds up
+    transposed: bool = False  # the product is worked out transposed, so that block_M can be any multiple of 8
+    cluster_N: int = 1  # in place of `cluster`: this many blocks take tiles side by side, and share their loads of A
 
 
 def tilings(*choices, **options):
@@ -34,30 +36,28 @@ class Schedule:
 
     def __init__(self, tiling, M, N, layers=1):
         self.tiling, self.M = tiling, M
+        self.cluster = tiling.cluster * tiling.cluster_N
         self.rows = T.ceildiv(M, tiling.block_M * tiling.cluster)
-        self.columns = T.ceildiv(N, tiling.block_N)
+        self.columns = T.ceildiv(N, tiling.block_N * tiling.cluster_N)
         self.tiles = layers * tiling.split * self.rows * self.columns
-        self.clusters = self.tiles
-        if tiling.persistent:
-            # No more blocks than it takes to finish in the fewest turns, so that each turn is a compact patch of tiles.
-            turns = T.ceildiv(self.tiles, max(multiprocessors() // tiling.cluster, 1))
-            self.clusters = T.ceildiv(self.tiles, T.max(turns, 1))
+        self.waves = T.ceildiv(self.tiles, max(multiprocessors() // self.cluster, 1))
+        # No more blocks than it takes to finish in the fewest turns, so that each turn is a compact patch of tiles.
+        self.clusters = T.ceildiv(self.tiles, T.max(self.waves, 1)) if tiling.persistent else self.tiles
 
     def launch(self):
-        tiling = self.tiling
-        if tiling.cluster == 1:
-            return T.Kernel(self.clusters, threads=tiling.threads)
-        return T.ClusterKernel(self.clusters * tiling.cluster, cluster_dims=tiling.cluster, threads=tiling.threads)
+        if self.cluster == 1:
+            return T.Kernel(self.clusters, threads=self.tiling.threads)
+        return T.ClusterKernel(self.clusters * self.cluster, cluster_dims=self.cluster, threads=self.tiling.threads)
 
     def turns(self, block):
         if not self.tiling.persistent:
             return 1
-        return T.ceildiv(self.tiles - block // self.tiling.cluster, T.max(self.clusters, 1))
+        return T.ceildiv(self.tiles - block // self.cluster, T.max(self.clusters, 1))
 
     def tile(self, block, turn):
         """The layer, counting each part of a split as one, and the first row and column of a block's tile."""
         tiling = self.tiling
-        number = block // tiling.cluster + turn * self.clusters
+        number = block // self.cluster + turn * self.clusters
         per_layer = T.max(self.rows, 1) * self.columns
         band = max(tiling.panel // tiling.cluster, 1)
         top = number % per_layer // (band * self.columns) * band
@@ -65,7 +65,8 @@ class Schedule:
         height = T.max(T.min(self.rows - top, band), 1)
         row = (top + within % height) * tiling.cluster + block % tiling.cluster
         # Bands run in turn to the right and to the left, so that each begins with the columns that are in the cache.
-        column = T.if_then_else(top // band % 2 == 0, within // height, T.max(self.columns - 1 - within // height, 0))
+        across = T.if_then_else(top // band % 2 == 0, within // height, T.max(self.columns - 1 - within // height, 0))
+        column = across * tiling.cluster_N + block // tiling.cluster % tiling.cluster_N
         return number // per_layer, row * tiling.block_M, column * tiling.block_N
 
 
@@ -94,6 +95,7 @@ def add_parts(Parts, split, Result, finish):
     """A launch that adds up each `split` neighbouring layers of Parts into one of Result, through `finish`."""
     layers, _, N = Result.shape
     with T.Kernel(Parts.shape[1], T.ceildiv(N, 512), layers) as (row, chunk, layer):
+        follow_previous_kernel()
         sums = T.alloc_fragment((512,), "float32")
         T.clear(sums)
         for part in T.unroll(split):

@@ -12,7 +12,7 @@ import math
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, multiprocessors
+from _target import by_target, follow_previous_kernel, multiprocessors
 
 FAST_MATH = {"tl.enable_fast_math": True}
 
@@ -127,6 +127,7 @@ def attention(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dty
         Out: T.Tensor((batch, heads, q_len, dim), dtype),
     ):
         with T.Kernel(blocks, threads=threads) as block:
+            follow_previous_kernel()
             q_tile = T.alloc_shared((block_M, dim), dtype)
             for turn in T.serial(by_target(T.ceildiv(tiles, T.max(blocks, 1)), 1, 1)):
                 # Later queries see more keys. They go first, and turns run back and forth, to share the work evenly.
@@ -167,6 +168,7 @@ def varlen(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dtype=
     ):
         per_head = T.ceildiv(longest, block_M)
         with T.Kernel(per_head, heads, T.max(bounds - 1, 0), threads=threads) as (from_end, head, b):
+            follow_previous_kernel()
             q_tile = T.alloc_shared((block_M, dim), dtype)
             q_start, kv_start = QStarts[b], KVStarts[b]
             q_len, kv_len = QStarts[b + 1] - q_start, KVStarts[b + 1] - kv_start

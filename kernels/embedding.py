@@ -3,6 +3,7 @@
 import tilelang
 import tilelang.language as T
 from _rows import PER_THREAD, any_tile, space
+from _target import follow_previous_kernel
 
 
 @tilelang.autotune(configs=space)
@@ -18,6 +19,7 @@ def embedding(dim, dtype="bfloat16", per_thread=PER_THREAD):
         Out: T.Tensor((tokens, dim), dtype),
     ):
         with T.Kernel(T.ceildiv(tokens, block_M), T.ceildiv(dim, block_N), threads=threads) as (down, across):
+            follow_previous_kernel()
             for i, j in T.Parallel(block_M, block_N):
                 token, column = down * block_M + i, across * block_N + j
                 Out[token, column] = Table[Ids[token], column]

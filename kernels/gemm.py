@@ -2,7 +2,7 @@
 
 import tilelang
 import tilelang.language as T
-from _target import by_target
+from _target import by_target, follow_previous_kernel
 from _tiles import add_parts, launch_all, rows_to_fill, tilings
 
 ACTIVATIONS = {
@@ -79,16 +79,18 @@ def gemm(
     @T.macro
     def multiply(schedule, A, B, Bias, C):
         block_M, block_N, block_K, stages = schedule.tiling[:4]
-        split = schedule.tiling.split
+        split, transposed = schedule.tiling.split, schedule.tiling.transposed
         steps = tilelang.cdiv(K, block_K * split)
         if split > 1:
             assert not batch_invariant, "a batch-invariant gemm cannot split K"
             Parts = T.alloc_global((batch * split, schedule.M, N), "float32")
 
         with schedule.launch() as block:
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, block_K), dtype)
             b_tile = T.alloc_shared((block_N, block_K), dtype)
-            total = T.alloc_fragment((block_M, block_N), "float32")
+            left, right = (b_tile, a_tile) if transposed else (a_tile, b_tile)
+            total = T.alloc_fragment((left.shape[0], right.shape[0]), "float32")
 
             for turn in T.serial(schedule.turns(block)):
                 layer, row, column = schedule.tile(block, turn)
@@ -97,12 +99,13 @@ def gemm(
                     k = (layer % split * steps + step) * block_K
                     T.copy(A[at(layer // split, row, k)], a_tile)
                     T.copy(B[at(layer // split, column, k)], b_tile)
-                    T.gemm(a_tile, b_tile, total, transpose_B=True)
-                if split > 1:
-                    T.copy(total, Parts[layer, row, column])
-                else:
-                    for i, j in T.Parallel(block_M, block_N):
-                        C[at(layer, row + i, column + j)] = finished(total[i, j], Bias, column + j)
+                    T.gemm(left, right, total, transpose_B=True)
+                for i, j in T.Parallel(block_M, block_N):
+                    value = total[j, i] if transposed else total[i, j]
+                    if split > 1:
+                        Parts[layer, row + i, column + j] = value
+                    else:
+                        C[at(layer, row + i, column + j)] = finished(value, Bias, column + j)
 
         if split > 1:
             add_parts(Parts, split, T.reshape(C, (batch, M, N)), lambda total, column: finished(total, Bias, column))

@@ -11,7 +11,7 @@ outside them. `fast_accum` leaves the whole sum to them.
 
 import tilelang
 import tilelang.language as T
-from _target import by_target
+from _target import by_target, follow_previous_kernel
 from _tiles import launch_all, rows_to_fill, tilings
 
 BLOCK = 128
@@ -51,6 +51,7 @@ def gemm_fp8(N, K, dtype="float8_e4m3fn", out_dtype="bfloat16", scales="tensor",
         # A wide tile takes its steps in halves, since registers would not hold two sums of all of it.
         width = block_N if block_N <= 192 else block_N // 2
         with schedule.launch() as block:
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, block_K), dtype)
             b_tile = T.alloc_shared((block_N, block_K), dtype)
             total = T.alloc_fragment((block_M, block_N), "float32")

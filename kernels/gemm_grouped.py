@@ -6,7 +6,7 @@ has groups + 1 elements and never falls. Rows of C that are in no group are left
 
 import tilelang
 import tilelang.language as T
-from _target import by_target
+from _target import by_target, follow_previous_kernel
 
 
 def space(**_):
@@ -36,6 +36,7 @@ def gemm_grouped(groups, N, K, dtype="bfloat16", tiling=None):
         C: T.Tensor((M, N), dtype),
     ):
         with T.Kernel(T.ceildiv(N, block_N), M // block_M + groups, threads=threads) as (across, tile):
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, block_K), dtype)
             b_tile = T.alloc_shared((block_N, block_K), dtype)
             total = T.alloc_fragment((block_M, block_N), "float32")

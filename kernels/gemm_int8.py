@@ -5,7 +5,7 @@ With `out_dtype="int32"` the result is the sum itself, and the scales may be abs
 
 import tilelang
 import tilelang.language as T
-from _target import by_target
+from _target import by_target, follow_previous_kernel
 from _tiles import launch_all, rows_to_fill, tilings
 
 
@@ -32,6 +32,7 @@ def gemm_int8(N, K, out_dtype="bfloat16", tiling=None):
     def multiply(schedule, A, B, ScaleA, ScaleB, C):
         block_M, block_N, block_K, stages = schedule.tiling[:4]
         with schedule.launch() as block:
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, block_K), "int8")
             b_tile = T.alloc_shared((block_N, block_K), "int8")
             total = T.alloc_fragment((block_M, block_N), "int32")

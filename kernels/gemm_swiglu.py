@@ -2,7 +2,7 @@
 
 import tilelang
 import tilelang.language as T
-from _target import by_target
+from _target import by_target, follow_previous_kernel
 from _tiles import launch_all, rows_to_fill, tilings
 
 
@@ -29,6 +29,7 @@ def gemm_swiglu(N, K, dtype="bfloat16", tiling=None):
     def multiply(schedule, A, W, C):
         block_M, block_N, block_K, stages = schedule.tiling[:4]
         with schedule.launch() as block:
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, block_K), dtype)
             # One wide gemm reads A once for both products.
             w_tile = T.alloc_shared((2 * block_N, block_K), dtype)

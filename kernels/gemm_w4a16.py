@@ -7,7 +7,7 @@ makes a pair of floats with one mask.
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, multiprocessors
+from _target import by_target, follow_previous_kernel, multiprocessors
 from _tiles import add_parts, launch_all, tilings
 
 SLAB = 256
@@ -34,6 +34,7 @@ def repack(N, K):
     @T.prim_func
     def main(Q: T.Tensor((N, K), "uint8"), Packed: T.Tensor((tilelang.cdiv(K, SLAB), N, WORDS), "uint32")):
         with T.Kernel(T.ceildiv(N, 16), T.ceildiv(K, SLAB)) as (rows, slab):
+            follow_previous_kernel()
             for n, index in T.Parallel(16, WORDS):
                 word = T.alloc_var("uint32")
                 for place in T.unroll(8):
@@ -92,6 +93,7 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
         Result = T.alloc_global((split, schedule.M, N), "float32") if split > 1 else T.reshape(C, (1, M, N))
 
         with schedule.launch() as block:
+            follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, SLAB), dtype)
             words = T.alloc_shared((block_N, WORDS), "uint32")
             scales = T.alloc_shared((tilelang.cdiv(SLAB, group), block_N), dtype)

@@ -6,6 +6,7 @@ Weight and Bias are [cols]. With `bias=False`, Bias may be absent.
 import tilelang
 import tilelang.language as T
 from _rows import FAST_MATH, PER_THREAD, space, whole_rows
+from _target import follow_previous_kernel
 
 
 @tilelang.autotune(configs=space)
@@ -22,6 +23,7 @@ def layernorm(cols, bias=True, eps=1e-5, dtype="bfloat16", batch_invariant=False
         Out: T.Tensor((rows, cols), dtype),
     ):
         with T.Kernel(T.ceildiv(rows, block_M), threads=threads) as block:
+            follow_previous_kernel()
             x = T.alloc_fragment((block_M, cols), "float32")
             squares = T.alloc_fragment((block_M, cols), "float32")
             total = T.alloc_fragment((block_M,), "float32")

@@ -9,6 +9,7 @@ scales      Scale
 import tilelang
 import tilelang.language as T
 from _rows import PER_THREAD, space, whole_rows
+from _target import follow_previous_kernel
 
 BLOCK = 128
 GREATEST = {"float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
@@ -33,6 +34,7 @@ def quantize_fp8(cols, scales="row", dtype="bfloat16", out_dtype="float8_e4m3fn"
         Scale: T.Tensor(shapes[scales], "float32"),
     ):
         with T.Kernel(T.ceildiv(rows, block_M) * across, threads=threads) as block:
+            follow_previous_kernel()
             x = T.alloc_fragment((block_M, block_N), "float32")
             scale = T.alloc_fragment((block_M,), "float32")
             row, part = block // across * block_M, block % across

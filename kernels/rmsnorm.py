@@ -6,6 +6,7 @@ H is X. With `residual` it is X + Residual, and is also stored in Sum; without, 
 import tilelang
 import tilelang.language as T
 from _rows import FAST_MATH, PER_THREAD, space, whole_rows
+from _target import follow_previous_kernel
 
 
 @tilelang.autotune(configs=space)
@@ -23,6 +24,7 @@ def rmsnorm(cols, residual=False, eps=1e-5, dtype="bfloat16", batch_invariant=Fa
         Sum: T.Tensor((rows, cols), dtype),
     ):
         with T.Kernel(T.ceildiv(rows, block_M), threads=threads) as block:
+            follow_previous_kernel()
             h = T.alloc_fragment((block_M, cols), "float32")
             squares = T.alloc_fragment((block_M, cols), "float32")
             weight = T.alloc_fragment((cols,), dtype)

@@ -11,6 +11,7 @@ page * page_size + offset. A negative slot stores nothing. A contiguous cache ha
 
 import tilelang
 import tilelang.language as T
+from _target import follow_previous_kernel
 
 SPACE = [{"threads": count} for count in (128, 256, 64, 512)]
 
@@ -56,6 +57,7 @@ def rope(heads, dim, rotary_dim=None, dtype="bfloat16", threads=128):
         Out: T.Tensor((tokens, heads, dim), dtype),
     ):
         with T.Kernel(tokens, threads=threads) as token:
+            follow_previous_kernel()
             turn(X, token, 0, heads, Cos, Sin, Positions[token], Out, lambda i, j: (token, i, j))
 
     return main
@@ -80,6 +82,7 @@ def append(heads, dim, kv_heads=None, rotary_dim=None, dtype="bfloat16", threads
         V: T.Tensor((pages, kv_heads, page_size, dim), dtype),
     ):
         with T.Kernel(tokens, 2, threads=threads) as (token, part):
+            follow_previous_kernel()
             position, slot = Positions[token], Slots[token]
             page, offset = slot // T.max(page_size, 1), slot % T.max(page_size, 1)
             if part == 0:

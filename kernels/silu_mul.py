@@ -3,6 +3,7 @@
 import tilelang
 import tilelang.language as T
 from _rows import FAST_MATH, any_tile, space
+from _target import follow_previous_kernel
 
 
 @tilelang.autotune(configs=space)
@@ -15,6 +16,7 @@ def silu_mul(cols, dtype="bfloat16", per_thread=8):
     @T.prim_func
     def main(X: T.Tensor((rows, 2 * cols), dtype), Out: T.Tensor((rows, cols), dtype)):
         with T.Kernel(T.ceildiv(rows, block_M) * across, threads=threads) as block:
+            follow_previous_kernel()
             gate = T.alloc_fragment((block_M, block_N), "float32")
             up = T.alloc_fragment((block_M, block_N), "float32")
             row, column = block // across * block_M, block % across * block_N

@@ -3,6 +3,7 @@
 import tilelang
 import tilelang.language as T
 from _rows import FAST_MATH, MOST_THREADS, PER_THREAD, space, whole_rows
+from _target import follow_previous_kernel
 
 WIDEST_IN_REGISTERS = 32 * MOST_THREADS
 LOWEST = -3.4028234663852886e38  # Finite, since -inf less -inf is not a number.
@@ -19,6 +20,7 @@ def softmax(cols, dtype="bfloat16", per_thread=PER_THREAD):
     @T.prim_func
     def main(X: T.Tensor((rows, cols), dtype), Out: T.Tensor((rows, cols), dtype)):
         with T.Kernel(T.ceildiv(rows, block_M), threads=threads) as block:
+            follow_previous_kernel()
             x = T.alloc_fragment((block_M, block_N), "float32")
             top = T.alloc_fragment((block_M,), "float32")
             before = T.alloc_fragment((block_M,), "float32")

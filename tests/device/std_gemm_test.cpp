@@ -139,6 +139,12 @@ TEST_P(StdGemm, FewRowsAndSplitK) {
   expect_activated("relu", {{"tiling", "(64, 64, 32, 3, 128, False, 1, 8, 4)"}});
 }
 
+TEST_P(StdGemm, TransposedAndSideBySide) {
+  expect_gemm(n_, k_, {{"tiling", "(40, 128, 64, 3, 256, True, 1, 8, 1, True)"}});
+  if (GetParam() != "sim:sm_80")
+    expect_activated("relu", {{"tiling", "(48, 64, 64, 3, 128, False, 1, 8, 1, True, 2)"}});
+}
+
 TEST_P(StdGemm, BatchedWithBiasAndEachActivation) {
   for (const auto& activation : kActivations) expect_activated(activation.first, {{"tiling", "(64, 64, 64, 2, 128)"}});
 }
