@@ -159,7 +159,14 @@ enum {
   TILERT_DTYPE_FLOAT8_E8M0FNU = 14,
   TILERT_DTYPE_FLOAT4_E2M1FN = 17
 };
-enum { TILERT_MEMORY_HOST = 1, TILERT_MEMORY_CUDA = 2, TILERT_MEMORY_CUDA_PINNED = 3, TILERT_MEMORY_CUDA_MANAGED = 13 };
+enum {
+  TILERT_MEMORY_HOST = 1,
+  TILERT_MEMORY_CUDA = 2,
+  TILERT_MEMORY_CUDA_PINNED = 3,
+  TILERT_MEMORY_ROCM = 10,
+  TILERT_MEMORY_ROCM_PINNED = 11,
+  TILERT_MEMORY_CUDA_MANAGED = 13
+};
 
 /* bfloat16 is {TILERT_DTYPE_BFLOAT, 16, 1}. Elements of 4 bits lie two to a byte, the even one in its low half; such a
  * tensor may also be passed as one of 8-bit integers, half as long in its last dimension. */
@@ -216,7 +223,7 @@ typedef struct tilert_device_info {
 TILERT_API tilert_error* tilert_device_count(size_t* out_count);
 TILERT_API tilert_error* tilert_device_describe(size_t index, tilert_device_info* out_info);
 
-/* `name` is "cpu", "cuda" (the first GPU), "cuda:1", "cuda:GPU-<uuid>", "sim:sm_80", "sim:sm_90a", or "auto" or NULL
+/* `name` is "cpu", "cuda" (the first GPU), "cuda:1", "cuda:GPU-<uuid>", "hip", "hip:1", "sim:sm_90a", or "auto" or NULL
  * for the first usable GPU, else the CPU. No driver is touched unless a GPU may be meant. */
 TILERT_API tilert_error* tilert_device_open(const char* name, const tilert_device_options* options,
                                             tilert_device** out_device);

@@ -40,7 +40,8 @@ autotune::Array read_array(runtime::Device& device, const tilert_tensor& tensor,
   array.bytes.resize(type->bytes_of(count));
   if (count > 0 && !address_of(tensor))
     fail(ErrorCode::InvalidArgument, "the data of the tensor for '{}' is NULL", name);
-  if (tensor.memory.kind == TILERT_MEMORY_CUDA && device.properties().memory == runtime::Memory::Host)
+  const bool is_on_gpu = tensor.memory.kind == TILERT_MEMORY_CUDA || tensor.memory.kind == TILERT_MEMORY_ROCM;
+  if (is_on_gpu && device.properties().memory == runtime::Memory::Host)
     fail(ErrorCode::InvalidArgument, "the tensor for '{}' is on a GPU, where {} cannot read it", name,
          device.properties().name);
   device.copy(array.bytes.data(), address_of(tensor), array.bytes.size(), 0);

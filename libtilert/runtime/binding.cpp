@@ -32,12 +32,14 @@ std::string describe(Memory memory, int32_t ordinal) {
   switch (memory) {
     case Memory::Host: return "host memory";
     case Memory::Cuda: return format("the memory of cuda:{}", ordinal);
+    case Memory::Rocm: return format("the memory of hip:{}", ordinal);
     default: return format("memory of unknown kind {}", static_cast<int32_t>(memory));
   }
 }
 
 bool can_reach(const DeviceProperties& device, const Tensor& tensor) {
-  if (tensor.memory == Memory::CudaPinned || tensor.memory == Memory::CudaManaged) return true;
+  if (tensor.memory == Memory::CudaPinned || tensor.memory == Memory::CudaManaged) return device.memory != Memory::Rocm;
+  if (tensor.memory == Memory::RocmPinned) return device.memory != Memory::Cuda;
   return tensor.memory == device.memory && (device.memory == Memory::Host || tensor.ordinal == device.ordinal);
 }
 

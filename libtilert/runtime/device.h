@@ -17,9 +17,10 @@
 namespace tilert::runtime {
 
 /// Where a tensor's bytes are. The numbers are DLPack's device types.
-enum class Memory : int32_t { Host = 1, Cuda = 2, CudaPinned = 3, CudaManaged = 13 };
+enum class Memory : int32_t { Host = 1, Cuda = 2, CudaPinned = 3, Rocm = 10, RocmPinned = 11, CudaManaged = 13 };
 
-/// A CUstream; 0 is the default stream. Devices that run on the host ignore it, and are done when a call returns.
+/// A CUstream or a hipStream_t; 0 is the default stream. Devices that run on the host ignore it, and are done when a
+/// call returns.
 using Stream = uintptr_t;
 
 struct DeviceProperties {
