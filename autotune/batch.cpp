@@ -1,10 +1,12 @@
 #include "autotune/batch.h"
 
+#include <algorithm>
 #include <deque>
 #include <future>
 #include <mutex>
 
 #include "autotune/tuner.h"
+#include "host/thread_pool.h"
 
 namespace tilert::autotune {
 namespace {
@@ -38,18 +40,20 @@ class Batch {
  public:
   Batch(const Config& config, Shard shard, std::span<const Facilities> devices, const BatchListener& listener)
       : config_(config), devices_(devices), listener_(listener), tuners_(devices.size()) {
-    for (size_t device = 0; device < devices.size(); ++device) {
-      for (const KernelConfig& kernel : config.kernels) {
-        on_behalf_of(kernel, [&] {
-          const Tuner& tuner = tuners_[device].emplace_back(devices[device], kernel.search);
-          for (const Point& point : kernel.points) tuner.check(point);
-        });
-      }
-    }
     size_t count = 0;
     for (size_t kernel = 0; kernel < config.kernels.size(); ++kernel) {
       for (const Point& point : config.kernels[kernel].points) {
         if (count++ % shard.count == shard.index) searches_.emplace_back(kernel, &point);
+      }
+    }
+    for (size_t device = 0; device < devices.size(); ++device) {
+      Facilities facilities = devices[device];
+      facilities.compilers = std::max<size_t>(runtime::usable_cpus() / searches_at_once(), 1);
+      for (const KernelConfig& kernel : config.kernels) {
+        on_behalf_of(kernel, [&] {
+          const Tuner& tuner = tuners_[device].emplace_back(facilities, kernel.search);
+          for (const Point& point : kernel.points) tuner.check(point);
+        });
       }
     }
   }
@@ -63,12 +67,20 @@ class Batch {
   }
 
  private:
+  /// At least 1. They share the cores to compile on.
+  size_t searches_at_once() const {
+    std::map<std::string, size_t> of_model;
+    const auto gets_one = [&](const Facilities& one) { return ++of_model[one.device.model] <= searches_.size(); };
+    return std::max<size_t>(std::ranges::count_if(devices_, gets_one), 1);
+  }
+
   void work(size_t device) {
     std::unique_lock lock(mutex_);
     for (size_t& next = next_of_model_[devices_[device].device.model]; next < searches_.size();) {
       const auto [kernel, point] = searches_[next++];
       Tuner& tuner = tuners_[device][kernel];
       const Errand errand{config_.kernels[kernel], tuner.entry(), *point, device};
+      if (store::Store* store = devices_[device].store) store->require_writable();
       listener_.started(errand);
       lock.unlock();
       const std::exception_ptr failure = attempt(tuner, errand);
@@ -82,9 +94,13 @@ class Batch {
       const std::lock_guard lock(mutex_);
       listener_.tried(errand, trial, done, total);
     };
+    const auto resumed = [&](size_t trials) {
+      const std::lock_guard lock(mutex_);
+      listener_.resumed(errand, trials);
+    };
     try {
       on_behalf_of(errand.kernel, [&] {
-        const Result result = tuner.tune(errand.point, tried);
+        const Result result = tuner.tune(errand.point, tried, resumed);
         const std::lock_guard lock(mutex_);
         listener_.finished(errand, result);
       });

@@ -29,13 +29,15 @@ struct Errand {
 /// It is called from a thread for each device, but from one at a time.
 struct BatchListener {
   std::function<void(const Errand& errand)> started;
+  std::function<void(const Errand& errand, size_t trials)> resumed;
   std::function<void(const Errand& errand, const store::Trial& trial, size_t done, size_t total)> tried;
   std::function<void(const Errand& errand, const Result& result)> finished;
   std::function<void(const Errand& errand, const std::string& why)> failed;
 };
 
 /// Runs each search of a tuning file once for each model of device, on whichever device of that model is free.
-/// Mistakes in any of its kernels are thrown before the first search starts. A search that fails does not stop the
+/// Mistakes in any of its kernels are thrown before the first search starts, and none starts
+/// whose result the store could not take. A search that fails does not stop the
 /// others; the first such error is thrown at the end.
 void tune_batch(const Config& config, Shard shard, std::span<const Facilities> devices, const BatchListener& listener);
 

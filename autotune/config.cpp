@@ -137,6 +137,13 @@ class Reader {
     return all;
   }
 
+  std::string folder(const toml::node& node, std::string_view key) const {
+    std::string path = resolve(text(node, key));
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) return path;
+    throw error(node.source(), format("there is no folder {}", path)).note("paths are relative to this file");
+  }
+
   Seconds duration(const toml::node& node, std::string_view key) const {
     const std::optional<double> seconds = parse_quantity(node.value_or(std::string_view()),
                                                          {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
@@ -252,8 +259,9 @@ class Reader {
     const std::string path = standard::is_name(name.path) ? name.path : resolve(name.path);
     compiler::Request& request = kernel.search.request;
     std::vector<std::string> folders;
-    if (const toml::node* node = keys.get("include")) folders = texts(*node, "include");
-    for (std::string& folder : folders) folder = resolve(folder);
+    if (const toml::node* node = keys.get("include")) {
+      for (const toml::node* item : items_of(*node)) folders.push_back(folder(*item, "include"));
+    }
     request.source = at(*source, [&] { return standard::open(path, folders); });
     request.entry = name.entry.empty() ? standard::default_entry(path) : name.entry;
     kernel.location = locate(source->source());

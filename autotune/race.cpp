@@ -12,8 +12,10 @@ namespace {
 using Status = store::Trial::Status;
 
 constexpr size_t kMostFinalists = 16;
-constexpr double kWithinReach = 1.25;  // Times the best so far: what still gets into the final,
-constexpr double kHopeless = 2;        // and what is not even timed twice.
+constexpr double kWithinReach = 1.25;      // Times the best so far: what still gets into the final,
+constexpr double kHopeless = 2;            // and what is not even timed twice.
+constexpr double kLongestHoldUp = 30'000;  // Microseconds: a few of the scheduler's time slices.
+constexpr int kFewestLaunchesOnHost = 4;
 constexpr int kPassesInRound = 2;
 constexpr std::string_view kBudgetSpent = "the budget was spent";
 
@@ -67,14 +69,22 @@ void Race::record(store::Trial trial) {
   rules_.tried(trials_.emplace_back(std::move(trial)));
 }
 
+/// Other work on the cores holds launches up and speeds none, whereas a GPU's times scatter both ways.
+double Race::typical(const std::vector<double>& times) const {
+  return rules_.device_is_host ? std::ranges::min(times) : median(times);
+}
+
 store::Trial Race::try_out(const Parameters& configuration, const std::function<Code()>& code) {
   Outcome outcome = test(code, true, 1);
   if (outcome.status == Status::Timed) {
     const double once = outcome.microseconds.front();
-    if (once < best_.value_or(once) * kHopeless && repeats_for(once) > 1)
-      outcome = test(code, false, repeats_for(once));
+    int launches = once < best_.value_or(once) * kHopeless ? repeats_for(once) : 1;
+    // On the host a slow launch may only have lost its core for a while.
+    if (rules_.device_is_host && once - kLongestHoldUp < best_.value_or(0) * kHopeless)
+      launches = std::max(repeats_for(once), kFewestLaunchesOnHost);
+    if (launches > 1) outcome = test(code, false, launches);
   }
-  return {configuration, outcome.status, outcome.status == Status::Timed ? median(outcome.microseconds) : 0,
+  return {configuration, outcome.status, outcome.status == Status::Timed ? typical(outcome.microseconds) : 0,
           outcome.reason};
 }
 
@@ -113,7 +123,7 @@ bool Race::time_each(std::vector<Finalist>& finalists) {
     times.insert(times.end(), outcomes[index].microseconds.begin(), outcomes[index].microseconds.end());
     trial.status = outcomes[index].status;
     trial.reason = outcomes[index].reason;
-    trial.microseconds = has_passed(trial) ? median(times) : 0;
+    trial.microseconds = has_passed(trial) ? typical(times) : 0;
   }
   return true;
 }

@@ -41,6 +41,7 @@ class Race {
   void record(store::Trial trial);
   store::Trial try_out(const Parameters& configuration, const std::function<Code()>& code);
   Outcome test(const std::function<Code()>& code, bool check, int launches);
+  double typical(const std::vector<double>& times) const;
   bool time_each(std::vector<Finalist>& finalists);
 
   Tester& tester_;

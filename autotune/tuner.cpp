@@ -50,7 +50,7 @@ std::string digest_of_question(const Search& search, const Point& point, const s
 /// The search at one point.
 class Tuner::Session {
  public:
-  Session(Tuner& tuner, const Point& point, const Progress& progress)
+  Session(Tuner& tuner, const Point& point, const Progress& progress, const Resumed& resumed)
       : tuner_(tuner),
         search_(tuner.search_),
         device_(tuner.facilities_.device),
@@ -58,6 +58,7 @@ class Tuner::Session {
         tester_(tuner.facilities_.tester),
         point_(point),
         progress_(progress),
+        resumed_(resumed),
         candidates_(allowed_at(point, tuner.candidates_, search_, tuner.entry_)),
         question_(digest_of_question(search_, point, candidates_)),
         tuning_{.problem = problem_of(search_.request),
@@ -198,8 +199,9 @@ class Tuner::Session {
         .patience = patience(),
         .end_of_heats = time_at(1 - kShareOfFinal, for_other_points)};
     rules.patience.deadline = time_at(1, for_other_points);
-    Race race(tester_, std::move(rules),
-              store_ && !search_.again ? store_->find_unfinished(journal) : std::vector<store::Trial>());
+    const auto earlier = store_ && !search_.again ? store_->find_unfinished(journal) : std::vector<store::Trial>();
+    if (resumed_ && !earlier.empty()) resumed_(earlier.size());
+    Race race(tester_, std::move(rules), earlier);
     try {
       race.run_heats(order);
       race.run_final();
@@ -284,6 +286,7 @@ class Tuner::Session {
   Tester& tester_;
   const Point& point_;
   const Progress& progress_;
+  const Resumed& resumed_;
   std::vector<Parameters> candidates_;
   std::string question_;
   store::Tuning tuning_;
@@ -345,6 +348,8 @@ std::shared_ptr<const Artifact> Tuner::code_for(const Parameters& configuration,
   return code;
 }
 
-Result Tuner::tune(const Point& point, const Progress& progress) { return Session(*this, point, progress).run(); }
+Result Tuner::tune(const Point& point, const Progress& progress, const Resumed& resumed) {
+  return Session(*this, point, progress, resumed).run();
+}
 
 }  // namespace tilert::autotune

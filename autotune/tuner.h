@@ -28,6 +28,9 @@ struct Facilities {
 /// Told each candidate's outcome, on the thread that is tuning. What it throws ends the search.
 using Progress = std::function<void(const store::Trial& trial, size_t done, size_t total)>;
 
+/// Told, before any candidate, how many trials an interrupted search has left to this one.
+using Resumed = std::function<void(size_t trials)>;
+
 /// Finds the fastest configuration of a kernel that gives the right result.
 ///
 /// Right means close to what the plain lowering of one fixed configuration gives: the kernel's defaults, or the first
@@ -44,7 +47,7 @@ class Tuner {
 
   /// Saves its progress as it goes, and takes up from there if it is interrupted and asked again. Throws if no
   /// candidate passes. Candidates are compiled once for all points.
-  Result tune(const Point& point, const Progress& progress = {});
+  Result tune(const Point& point, const Progress& progress = {}, const Resumed& resumed = {});
 
  private:
   class Session;

@@ -13,6 +13,9 @@ namespace {
 
 constexpr runtime::Stream kStream = 0;
 constexpr int64_t kUnnamedScalar = 1;
+constexpr double kShortMicroseconds = 60;
+constexpr size_t kMostCopies = 16;
+constexpr size_t kMostBytesOfCopies = size_t{1} << 30;
 
 /// The index of the tensor called `name`, which the kernel must read, or write.
 size_t find_tensor(const Signature& signature, const std::string& name, bool Signature::Parameter::* use) {
@@ -167,16 +170,61 @@ void Workload::run(const runtime::Kernel& kernel) {
 
 std::vector<double> Workload::time(const runtime::Kernel& kernel, int repeats) {
   const runtime::LaunchOptions options = options_for(kernel);
-  const auto launch = [&] { kernel.launch(arguments_, options); };
+  const auto singly = [&](int count) {
+    return time_restored(count, [&] { reset(); }, [&] { kernel.launch(arguments_, options); });
+  };
+  if (device_->properties().memory == runtime::Memory::Host) return singly(repeats);
+  std::vector<double> first = singly(1);
+  if (first.front() < kShortMicroseconds) make_copies();
+  if (first.front() < kShortMicroseconds && copies_.size() > 1) return time_in_bursts(kernel, repeats);
+  return repeats == 1 ? first : singly(repeats);
+}
+
+std::vector<double> Workload::time_in_bursts(const runtime::Kernel& kernel, int repeats) {
+  const runtime::LaunchOptions options = options_for(kernel);
+  const auto burst = [&] {
+    for (const Copy& copy : copies_) kernel.launch(copy.arguments, options);
+  };
+  std::vector<double> times = time_restored(repeats, [&] { fill_copies(true); }, burst);
+  for (double& time : times) time /= static_cast<double>(copies_.size());
+  return times;
+}
+
+std::vector<double> Workload::time_restored(int repeats, const std::function<void()>& restore,
+                                            const std::function<void()>& work) {
   if (std::ranges::none_of(storage_, [](const Storage& storage) { return storage.original != nullptr; }))
-    return device_->time(repeats, kStream, launch);
+    return device_->time(repeats, kStream, work);
   // Fed its own results, a kernel could overflow, or index by a counter that keeps growing.
   std::vector<double> times;
   while (std::ssize(times) < repeats) {
-    reset();
-    times.push_back(device_->time(1, kStream, launch).front());
+    restore();
+    times.push_back(device_->time(1, kStream, work).front());
   }
   return times;
+}
+
+void Workload::make_copies() {
+  if (!copies_.empty()) return;
+  size_t bytes = 1;
+  for (const Geometry& geometry : geometry_) bytes += geometry.bytes;
+  std::vector<Copy> copies(std::min(kMostCopies, kMostBytesOfCopies / bytes), {{}, arguments_});
+  for (Copy& copy : copies) {
+    for (size_t index = 0; index < storage_.size(); ++index) {
+      copy.data.push_back(storage_[index].data ? runtime::allocate(device_, geometry_[index].bytes) : nullptr);
+      if (copy.data.back()) std::get<runtime::Tensor>(copy.arguments[index]).data = copy.data.back().get();
+    }
+  }
+  copies_ = std::move(copies);
+  fill_copies(false);
+}
+
+void Workload::fill_copies(bool only_changed) {
+  for (size_t index = 0; index < storage_.size(); ++index) {
+    const auto& [data, original] = storage_[index];
+    if (!data || (only_changed && !original)) continue;
+    for (const Copy& copy : copies_)
+      device_->copy(copy.data[index].get(), (original ? original : data).get(), geometry_[index].bytes, kStream);
+  }
 }
 
 std::span<const std::byte> Workload::read(size_t parameter) {

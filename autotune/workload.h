@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -32,7 +33,8 @@ class Workload {
 
   /// Poisons the tensors that are only written, restores those that are read and written, launches and waits.
   void run(const runtime::Kernel& kernel);
-  /// The microseconds of each of `repeats` launches, by the device's own method.
+  /// `repeats` timings of a launch, in microseconds. On a GPU, timing adds a few of those, so that of a short kernel is
+  /// the mean of a burst of launches, each on a copy of the tensors that is in no cache.
   std::vector<double> time(const runtime::Kernel& kernel, int repeats);
   /// What a tensor holds now, gaps between its strides included. It lasts until the next call.
   std::span<const std::byte> read(size_t parameter);
@@ -45,10 +47,21 @@ class Workload {
     runtime::Allocation original;  ///< Of a tensor that is read and written.
   };
 
+  /// Other memory for the same arguments.
+  struct Copy {
+    std::vector<runtime::Allocation> data;  ///< By parameter.
+    std::vector<runtime::Argument> arguments;
+  };
+
   runtime::Tensor make_tensor(size_t parameter);
   std::span<const std::byte> first_values(size_t parameter);
   std::span<std::byte> staging(size_t bytes);
   void reset();
+  void make_copies();
+  void fill_copies(bool only_changed);
+  std::vector<double> time_in_bursts(const runtime::Kernel& kernel, int repeats);
+  std::vector<double> time_restored(int repeats, const std::function<void()>& restore,
+                                    const std::function<void()>& work);
   runtime::LaunchOptions options_for(const runtime::Kernel& kernel);
 
   std::shared_ptr<runtime::Device> device_;
@@ -59,6 +72,7 @@ class Workload {
   std::vector<Geometry> geometry_;  ///< By parameter, as are the next two.
   std::vector<Storage> storage_;
   std::vector<runtime::Argument> arguments_;
+  std::vector<Copy> copies_;
   runtime::Allocation workspace_;
   size_t workspace_bytes_ = 0;
   std::vector<std::byte> staging_;

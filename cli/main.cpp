@@ -2,6 +2,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 #include <new>
 
@@ -98,6 +99,7 @@ class CommandLine {
   void add_include(CLI::App& command) {
     command.add_option("-I", kernel_.include_directories, "A folder to search for imports")
         ->type_name("DIR")
+        ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->allow_extra_args(false);
   }
 
@@ -196,9 +198,13 @@ class CommandLine {
         ->required();
     CLI::App& pruning =
         *add("prune", "Drop compiled kernels that this tilert would not use", [&] { prune_database(path, pruning_); });
-    pruning.add_option("--older-than", pruning_.days, "Also those compiled this long ago")
-        ->type_name("DAYS")
-        ->check(CLI::NonNegativeNumber);
+    const auto set_days = [this](const std::string& text) {
+      pruning_.days = parse<uint32_t>(text);
+      if (!pruning_.days)
+        throw CLI::ValidationError("--older-than", format("'{}' is not a whole number of days, 0 or more", text));
+    };
+    pruning.add_option_function<std::string>("--older-than", set_days, "Also those compiled this long ago")
+        ->type_name("DAYS");
     const auto set_size = [this](const std::string& text) {
       pruning_.max_bytes = autotune::parse_bytes(text);
       if (!pruning_.max_bytes)
@@ -245,6 +251,7 @@ ExitStatus failed(ErrorCode code, std::string_view message) {
 
 int main(int count, char** arguments) {
   using namespace tilert;
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files is then a write that fails, like a full disk.
   try {
     return cli::CommandLine().execute(count, arguments);
   } catch (const Error& error) {

@@ -13,7 +13,6 @@
 #include "autotune/timing.h"
 #include "autotune/workload.h"
 #include "cuda/assembler.h"
-#include "host/thread_pool.h"
 
 using namespace tilert;
 
@@ -66,7 +65,6 @@ tilert_error* tilert_private_tune(tilert_context* context, const autotune::Confi
       workshops.emplace_back(*context->shared, *device->open,
                              tuning->worker.program.empty() ? nullptr : &tuning->worker);
       facilities.push_back(workshops.back().facilities());
-      facilities.back().compilers = std::max<size_t>(runtime::usable_cpus() / tuning->devices.size(), 1);
     }
     autotune::tune_batch(*config, tuning->shard, facilities, tuning->listener);
   });

@@ -33,6 +33,11 @@ void ProgressDisplay::start(const autotune::Errand& errand) {
                                     errand.point.empty() ? "" : " at " + describe(errand.point)));
 }
 
+void ProgressDisplay::resume(const autotune::Errand& errand, size_t trials) {
+  say(lanes_[errand.device],
+      format("  resuming an interrupted search after {}", counted(static_cast<int64_t>(trials), "trial")));
+}
+
 void ProgressDisplay::show(const autotune::Errand& errand, const store::Trial& trial, size_t done, size_t total) {
   Lane& lane = lanes_[errand.device];
   const bool is_timed = trial.status == Status::Timed;

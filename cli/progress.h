@@ -14,6 +14,7 @@ class ProgressDisplay {
   ProgressDisplay(std::vector<std::string> devices, bool is_terminal);
 
   void start(const autotune::Errand& errand);
+  void resume(const autotune::Errand& errand, size_t trials);
   void show(const autotune::Errand& errand, const store::Trial& trial, size_t done, size_t total);
   void finish(const autotune::Errand& errand, const autotune::Result& result);
   void fail(const autotune::Errand& errand, const std::string& why);

@@ -155,11 +155,14 @@ KernelTask edition::plan_tuning(std::shared_ptr<Context> context, std::shared_pt
     for (const autotune::Point& point : plan.points) sizes.push_back(tuner.check(point));
     std::vector<store::Tuning> tunings;
     for (size_t index = 0; index < sizes.size(); ++index) {
-      autotune::Result result =
-          tuner.tune(plan.points[index], [&](const store::Trial& trial, size_t done, size_t total) {
-            tell(index * total + done, sizes.size() * total);
-            tell_callback(options, sizes[index], trial, done, total);
-          });
+      const auto tried = [&](const store::Trial& trial, size_t done, size_t total) {
+        tell(index * total + done, sizes.size() * total);
+        tell_callback(options, sizes[index], trial, done, total);
+      };
+      const auto resumed = [&](size_t trials) {
+        context->log(TILERT_LOG_INFO, format("resuming the tuning of '{}' after trial {}", tuner.entry(), trials));
+      };
+      autotune::Result result = tuner.tune(plan.points[index], tried, resumed);
       if (result.fate == autotune::Result::Fate::DeviceBusy)
         context->log(TILERT_LOG_WARNING, format("{} was busy with other work, so the tuning of '{}' is not stored",
                                                 device->properties().name, tuner.entry()));

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "artifact/spelling.h"
 #include "store/schema.h"
 #include "support/error.h"
 
@@ -20,14 +21,6 @@ Trial::Status status_named(std::string_view name) {
   const auto* status = std::ranges::find(kStatusNames, name);
   if (status == kStatusNames.end()) fail(ErrorCode::Io, "a trial has the unknown status '{}'", name);
   return static_cast<Trial::Status>(status - kStatusNames.begin());
-}
-
-bool is_word(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789";
-  constexpr std::string_view kInWords = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_";
-  return !text.empty() && kDigits.find(text.front()) == std::string_view::npos &&
-         text.find_first_not_of(kInWords) == std::string_view::npos && text != "True" && text != "False" &&
-         text != "None";
 }
 
 }  // namespace
@@ -52,12 +45,8 @@ std::vector<Trial> trials_from_json(std::string_view text) {
   return trials;
 }
 
-std::string parameters_of(const Problem& problem) {
-  Parameters parameters = problem.parameters;
-  for (auto& [name, value] : parameters) {
-    if (value.size() < 2 || value.front() != value.back() || (value.front() != '"' && value.front() != '\'')) continue;
-    if (std::string inner = value.substr(1, value.size() - 2); is_word(inner)) value = std::move(inner);
-  }
+std::string key_of(Parameters parameters) {
+  for (auto& [name, value] : parameters) value = without_quotes(value);
   return to_json(parameters);
 }
 
@@ -103,7 +92,7 @@ void write_tuning(Database& database, const Tuning& tuning) {
       "REPLACE INTO tunings (kernel, tokens, parameters, sizes, device_model, target, configuration, microseconds, "
       "tuned_at, imports, search, build, multiprocessors, roofline_microseconds) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, coalesce(nullif(?, ''), CURRENT_TIMESTAMP), ?, ?, ?, ?, ?) RETURNING id",
-      tuning.problem.kernel, tuning.problem.tokens, parameters_of(tuning.problem), to_json(tuning.sizes),
+      tuning.problem.kernel, tuning.problem.tokens, key_of(tuning.problem.parameters), to_json(tuning.sizes),
       tuning.device_model, tuning.target, to_json(tuning.configuration), tuning.microseconds, tuning.tuned_at,
       to_json(tuning.imports), tuning.search, tuning.build, tuning.multiprocessors, tuning.roofline_microseconds);
   database.run(format("UPDATE tunings SET checksum = {} WHERE id = ?", kTuningChecksum), id);

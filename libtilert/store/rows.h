@@ -20,7 +20,7 @@ Texts texts_from_json(std::string_view json);
 std::vector<Trial> trials_from_json(std::string_view json);
 
 /// Spelt one way, however they were quoted.
-std::string parameters_of(const Problem& problem);
+std::string key_of(Parameters parameters);
 
 /// Throws for a row whose checksum does not match.
 void require_intact(bool matches, std::string_view what);

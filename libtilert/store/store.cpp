@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "artifact/serialize.h"
+#include "artifact/spelling.h"
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/store_file.h"
@@ -34,13 +35,15 @@ const std::string& Store::path() const { return file_->path(); }
 
 std::optional<Artifact> Store::find_artifact(const RequestKey& key, const std::optional<Origin>& origin,
                                              const Texts& device_answers) {
+  Texts answers = device_answers;
+  for (const auto& [name, value] : key.parameters) answers[spelling_question(name)] = value;
   std::optional<Artifact> artifact;
   file_->try_read([&](Database& database) {
     Statement row = database.query(
         format("SELECT rowid FROM artifacts WHERE kernel = ? AND parameters = ? AND options = ? AND target = ? {} "
                "ORDER BY rowid DESC",
                origin ? "AND source = ? AND build = ?" : ""),
-        key.kernel, to_json(key.parameters), key.options, key.target);
+        key.kernel, key_of(key.parameters), key.options, key.target);
     if (origin) {
       row.bind(origin->source);
       row.bind(origin->build);
@@ -51,11 +54,11 @@ std::optional<Artifact> Store::find_artifact(const RequestKey& key, const std::o
           format("SELECT checksum = {} AND kernel = ? AND parameters = ? AND options = ? AND target = ?, "
                  "source, build, files, device_answers, bytes FROM artifacts WHERE rowid = ?",
                  kArtifactChecksum),
-          key.kernel, to_json(key.parameters), key.options, key.target, row.integer(0));
+          key.kernel, key_of(key.parameters), key.options, key.target, row.integer(0));
       require_intact(found.step() && found.integer(0) != 0, "a compiled kernel");
       if (origin && (found.bytes(1) != origin->source || found.bytes(2) != origin->build)) continue;
       if (origin && origin->imports_hold && !origin->imports_hold(texts_from_json(found.bytes(3)))) continue;
-      if (agree(texts_from_json(found.bytes(4)), device_answers)) artifact = deserialize(found.bytes(5));
+      if (agree(texts_from_json(found.bytes(4)), answers)) artifact = deserialize(found.bytes(5));
     }
   });
   return artifact;
@@ -68,7 +71,7 @@ bool Store::save_artifact(const RequestKey& key, const Origin& origin, const Man
     database.run(
         "REPLACE INTO artifacts (kernel, parameters, options, target, source, build, files, device_answers, bytes, "
         "checksum) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, digest(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9))",
-        key.kernel, to_json(key.parameters), key.options, key.target, origin.source, origin.build,
+        key.kernel, key_of(key.parameters), key.options, key.target, origin.source, origin.build,
         to_json(manifest.files), to_json(manifest.device_answers), Blob{bytes});
     evict_artifacts(database, file_->options().max_artifact_bytes);
   });
@@ -80,7 +83,7 @@ std::vector<Tuning> Store::find_all_tunings(const Problem& problem, const std::s
   file_->try_read([&](Database& database) {
     tunings = read_all(
         database.query(select_tunings() + " WHERE kernel = ? AND target = ? AND parameters = ? ORDER BY tuned_at, id",
-                       problem.kernel, target, parameters_of(problem)));
+                       problem.kernel, target, key_of(problem.parameters)));
   });
   const std::string tokens =
       problem.tokens.empty() && !tunings.empty() ? tunings.back().problem.tokens : problem.tokens;
@@ -124,7 +127,7 @@ bool Store::confirm_tuning(const Tuning& tuning) {
     database.run(
         "UPDATE tunings SET build = ? WHERE kernel = ? AND tokens = ? AND parameters = ? AND target = ? "
         "AND device_model = ? AND sizes = ? AND configuration = ?",
-        tuning.build, tuning.problem.kernel, tuning.problem.tokens, parameters_of(tuning.problem), tuning.target,
+        tuning.build, tuning.problem.kernel, tuning.problem.tokens, key_of(tuning.problem.parameters), tuning.target,
         tuning.device_model, to_json(tuning.sizes), to_json(tuning.configuration));
   });
 }

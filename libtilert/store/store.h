@@ -143,6 +143,8 @@ class Store {
   Counts merge(Store& other);
   /// Drops artifacts and unfinished searches, never tuning results, and shrinks the file. Returns how many artifacts.
   int64_t prune(const Pruning& pruning);
+  /// Makes the file if there is none, and writes to it, changing nothing.
+  void require_writable();
   /// What is wrong with the file or with a row of it; nothing if all is well.
   std::vector<std::string> verify();
 

@@ -16,7 +16,7 @@ bool is_superseded(Database& database, const Tuning& tuning) {
   return database.integer(
              "SELECT count(*) FROM tunings WHERE kernel = ? AND tokens = ? AND parameters = ? AND target = ? "
              "AND device_model = ? AND sizes = ? AND (tuned_at, -microseconds) >= (?, -?)",
-             tuning.problem.kernel, tuning.problem.tokens, parameters_of(tuning.problem), tuning.target,
+             tuning.problem.kernel, tuning.problem.tokens, key_of(tuning.problem.parameters), tuning.target,
              tuning.device_model, to_json(tuning.sizes), tuning.tuned_at, tuning.microseconds) > 0;
 }
 
@@ -92,6 +92,13 @@ int64_t Store::prune(const Pruning& pruning) {
   });
   file_->shrink();
   return dropped;
+}
+
+void Store::require_writable() {
+  const auto touch = [](Database& database) {
+    database.execute(format("PRAGMA user_version = {}", database.integer("PRAGMA user_version")));
+  };
+  file_->write(touch, File::Wait::Long);
 }
 
 std::vector<std::string> Store::verify() {

@@ -27,6 +27,7 @@ class TuningFile : public testing::Test {
 };
 
 TEST_F(TuningFile, ReadsEveryKey) {
+  scratch_.write("lib/helper.py", "");
   const Config config = read(R"(
 database = "out/tuned.db"
 device = "cuda:1"
@@ -34,7 +35,7 @@ budget = "1.5m"
 
 [[kernel]]
 source = "k.py:matmul"
-include = ["lib", "/opt/kernels"]
+include = ["lib", "/usr"]
 params = { N = 4096, dtype = "bfloat16", causal = true, eps = 1e-5, scale = 2.0 }
 sizes = { M = [1, 16] }
 args = { alpha = 0.5 }
@@ -50,7 +51,7 @@ allow_weak_reference = true
   EXPECT_EQ(kernel.search.request.source.main->text, "# a kernel\n");
   EXPECT_EQ(kernel.search.request.entry, "matmul");
   EXPECT_THAT(kernel.search.request.source.include_directories,
-              ElementsAre(scratch_.path("lib"), "/opt/kernels", scratch_.folder()));
+              ElementsAre(scratch_.path("lib"), "/usr", scratch_.folder()));
   EXPECT_EQ(describe(kernel.search.request.parameters), "N=4096 causal=True dtype=bfloat16 eps=1e-05 scale=2.0");
   EXPECT_THAT(kernel.points, ElementsAre(Point{{"M", 1}, {"alpha", 0.5}}, Point{{"M", 16}, {"alpha", 0.5}}));
   EXPECT_THAT(kernel.search.candidates, ElementsAre(Parameters{{"block_M", "64"}, {"threads", "256"}},

@@ -77,6 +77,12 @@ Array integers(std::vector<int32_t> values) {
 /// The CPU, except that a launch is said to take as many microseconds as its kernel's parameter `cost`.
 class ScriptedDevice : public runtime::Device {
  public:
+  static constexpr double kMicrosecondsOfTiming = 4;  ///< What a GPU adds.
+
+  void become_a_gpu() { properties_.memory = runtime::Memory::Cuda; }
+  /// Two launches in three wait for a core.
+  void become_loaded() { is_loaded_ = true; }
+
   /// Poses as a GPU that swaps the first two arguments of every kernel.
   void become_a_broken_gpu() {
     properties_.name = "cuda:0";
@@ -104,8 +110,10 @@ class ScriptedDevice : public runtime::Device {
   }
 
   std::vector<double> time(int repeats, runtime::Stream, const std::function<void()>& work) override {
+    cost_ = properties_.memory == runtime::Memory::Host ? 0 : kMicrosecondsOfTiming;
     work();
-    std::vector<double> times(repeats, last_cost_);
+    std::vector<double> times(repeats, cost_);
+    for (double& time : times) time += is_loaded_ && ++timings_ % 3 != 0 ? 4000 : 0;
     for (int i = 9; is_shared_ && i < repeats; i += 10) times[i] *= 20;
     return times;
   }
@@ -119,7 +127,7 @@ class ScriptedDevice : public runtime::Device {
     void launch(const runtime::LaunchCall& call) const override {
       if (device_.swaps_) std::swap(call.arguments[0], call.arguments[1]);
       real_->launch(call);
-      device_.last_cost_ = cost_;
+      device_.cost_ += cost_;
     }
 
    private:
@@ -130,7 +138,9 @@ class ScriptedDevice : public runtime::Device {
 
   std::shared_ptr<Device> cpu_ = runtime::open_cpu_device(codegen::load_object);
   runtime::DeviceProperties properties_ = cpu_->properties();
-  double last_cost_ = 0;
+  double cost_ = 0;
+  int timings_ = 0;
+  bool is_loaded_ = false;
   bool swaps_ = false;
   bool is_shared_ = false;
 };
@@ -319,6 +329,20 @@ TEST_F(Tuning, TimesFromABusyGpuAreNotStored) {
   device_->become_a_busy_gpu();
   EXPECT_EQ(Tuner(facilities(&store_), search_of({{{"tile", "8"}}})).tune({{"n", 48}}).fate, Fate::DeviceBusy);
   EXPECT_TRUE(store_.list_tunings().empty());
+}
+
+TEST_F(Tuning, LaunchesThatWaitForACoreMisjudgeNoCandidate) {
+  device_->become_loaded();
+  const store::Tuning tuning = tune(search_of({{{"cost", "90"}}, {{"cost", "50"}}, {{"cost", "10"}}}));
+  for (const store::Trial& trial : tuning.trials)
+    EXPECT_EQ(trial.microseconds, std::stod(trial.configuration.at("cost")));
+  EXPECT_EQ(tuning.microseconds, 10);
+}
+
+TEST_F(Tuning, AShortGpuKernelIsTimedInBursts) {
+  device_->become_a_gpu();
+  EXPECT_EQ(tune(search_of({{{"cost", "2"}}})).microseconds, 2 + ScriptedDevice::kMicrosecondsOfTiming / 16);
+  EXPECT_EQ(tune(search_of({{{"cost", "200"}}})).microseconds, 200 + ScriptedDevice::kMicrosecondsOfTiming);
 }
 
 TEST_F(Tuning, AFastCandidateThatSkipsATailLoses) {

@@ -1,8 +1,8 @@
 find_package(nlohmann_json REQUIRED CONFIG)
 
 tilert_test(cli
-  SOURCES compile_test.cpp crowd_test.cpp run_test.cpp tune_test.cpp
+  SOURCES compile_test.cpp crowd_test.cpp disk_test.cpp run_test.cpp tune_test.cpp
   USES cli
-  LIBRARIES nlohmann_json::nlohmann_json)
+  LIBRARIES nlohmann_json::nlohmann_json stand_in)
 add_dependencies(cli_test tilert_program)
 target_compile_definitions(cli_test PRIVATE TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")

@@ -88,6 +88,66 @@ TEST_F(TuneCommand, DevicesOfOneModelShareTheSearchesAndEachModelGetsThemAll) {
   EXPECT_THAT(outcome.err, Not(HasSubstr("the store has the result")));
 }
 
+TEST_F(TuneCommand, EveryGpuGetsAWorkerOfItsOwn) {
+  // The stand-in driver runs nothing, which is just what this kernel comes to.
+  scratch_.write("keep.py", R"(
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit
+def keep(threads=32):
+    @T.prim_func
+    def main(X: T.Tensor((T.dynamic("n"),), "float32")):
+        with T.Kernel(1, threads=threads):
+            X[0] = T.min(X[0], 2.0)
+
+    return main
+)");
+  scratch_.write("t.toml", "[[kernel]]\nsource = 'keep.py'\nsizes.n = [1, 2, 3, 4]\nspace.threads = 32\n");
+  output_of("tune t.toml --device all --db t.db",
+            "STAND_IN_GPUS=AAB LD_LIBRARY_PATH=" + std::filesystem::path(TILERT_STAND_IN).parent_path().string());
+  // A launch's time tells which GPU ran it.
+  std::map<std::string, std::multiset<double>> times;
+  for (const json& tuning : tunings_in("t.db")) times[tuning["device"]].insert(tuning["microseconds"].get<double>());
+  EXPECT_THAT(times["Model A"], testing::AllOf(testing::SizeIs(4), testing::IsSupersetOf({250, 500})));
+  EXPECT_THAT(times["Model B"], testing::ElementsAre(750, 750, 750, 750));
+}
+
+TEST_F(TuneCommand, AKilledSearchIsResumedAndSaysSo) {
+  scratch_.write("planted.py", read_file(TILERT_SOURCE_DIR "/tests/device/kernels/planted.py"));
+  const std::string search = R"(device = "cpu"
+[[kernel]]
+source = "planted.py"
+sizes.n = 64
+check_other_sizes = false
+space = [{ fault = "none" }, { fault = "endless" }, { fault = "endless", tile = 32 }]
+timeout = "1.5s"
+)";
+  scratch_.write("t.toml", search);
+  // The second trial outlasts the second after which progress is saved, and the third leaves time for the kill.
+  scratch_.write("kill.sh", R"("$@" & until grep -qs 2/3 err || ! kill -0 $!; do sleep 0.05; done; kill -9 $!; wait)");
+  tilert("tune t.toml --db t.db", "sh kill.sh");
+  const Outcome resumed = tilert("tune t.toml --db t.db");
+  EXPECT_EQ(resumed.status, 0);
+  EXPECT_THAT(resumed.err, HasSubstr("resuming an interrupted search after 2 trials"));
+}
+
+TEST_F(TuneCommand, AWordIsTheSameWithQuotesUnlessItNamesSomething) {
+  const auto compiled_after = [&](const std::string& defines) {
+    const std::string signature =
+        output_of("compile matmul.py -DN=8 -DK=8 --target cpu --emit json --db t.db " + defines);
+    return format("{} {}", json::parse(signature)["params"][0]["dtype"].get<std::string>(),
+                  json::parse(output_of("db list --json --db t.db"))["artifacts"].size());
+  };
+  EXPECT_EQ(compiled_after("-Ddtype=float32"), "float32 1");
+  EXPECT_EQ(compiled_after("-Ddtype=\\'float32\\'"), "float32 1");
+  scratch_.write("matmul.py", read_file(scratch_.path("matmul.py")) + "float32 = 'float16'\n");
+  for (const int round : {2, 3}) {
+    EXPECT_EQ(compiled_after("-Ddtype=float32"), format("float16 {}", round));
+    EXPECT_EQ(compiled_after("-Ddtype=\\'float32\\'"), "float32 3");
+  }
+}
+
 TEST_F(TuneCommand, ASearchThatIsDoneIsNotRepeatedUnlessAsked) {
   configure("block_M = 16", "M = 8");
   output_of("tune tuning/t.toml");
@@ -166,6 +226,10 @@ TEST_F(TuneCommand, MistakesPointIntoTheFile) {
   expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:6:11: error: the kernel has no dynamic size");
   configure("block_M = 16", "");
   expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:4:10: error: the dynamic size 'M' has no value");
+  scratch_.write("tuning/t.toml", read_file(scratch_.path("tuning/t.toml")) + "include = ['.', 'lib']\n");
+  expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:8:17: error: there is no folder tuning/lib");
+  expect_failure("list matmul.py -I lib", 2, "does not exist: lib");
+  expect_failure("db prune --older-than -1", 2, "'-1' is not a whole number of days");
   EXPECT_FALSE(exists("tuning/tuned.db"));
   configure("block_M = 0");
   expect_failure("tune tuning/t.toml", 1, "no configuration of 'matmul' passed");

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <string_view>
 #include <utility>
 
 extern "C" {
@@ -94,6 +95,10 @@ TILERT_PTX_COMPILER_FUNCTIONS(DECLARE)
 
 Result cuInit(unsigned flags) {
   const std::lock_guard lock(mutex);
+  if (const char* models = std::getenv("STAND_IN_GPUS")) {
+    state.gpus.clear();
+    for (const char letter : std::string_view(models)) state.gpus.push_back({std::string("Model ") + letter});
+  }
   is_started = !state.gpus.empty() && flags == 0;
   return is_started ? Success : NoDevice;
 }
@@ -312,7 +317,7 @@ Result cuLaunchKernelEx(const LaunchConfig* config, FunctionHandle function, voi
       return InvalidValue;
     if (state.on_launch) state.on_launch(*config, function->name, arguments);
     state.is_busy = true;
-    state.clock_milliseconds += 0.25F;
+    state.clock_milliseconds += 0.25F * static_cast<float>(1 + gpu_of(current()));
     return Success;
   });
 }

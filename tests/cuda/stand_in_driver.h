@@ -2,7 +2,7 @@
 
 // A libcuda.so.1 that runs no kernel, but keeps the rules that NVIDIA documents for each function that tilert calls.
 // Its "device memory" is the host's. Code is any text: it has a function `f` if it holds ".entry f(", and is a cubin if
-// it starts as an ELF file does.
+// it starts as an ELF file does. In another process, STAND_IN_GPUS=AAB gives it three GPUs, of two models.
 
 #include <dlfcn.h>
 
@@ -49,7 +49,7 @@ struct State {
   int waits = 0;
   bool is_busy = false;  ///< Work was queued and not waited for.
   int unloaded_while_busy = 0;
-  float clock_milliseconds = 0;  ///< A launch takes 0.25, and a fill 1.
+  float clock_milliseconds = 0;  ///< A launch takes 0.25 times one more than its GPU's ordinal, and a fill 1.
   size_t last_fill_bytes = 0;
 };
 

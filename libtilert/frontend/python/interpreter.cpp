@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "artifact/spelling.h"
 #include "frontend/limits.h"
 #include "frontend/python/evaluator.h"
 #include "frontend/python/modules.h"
@@ -25,7 +26,13 @@ Value evaluate_parameter(Interpreter& in, const std::string& name, const std::st
 
 std::optional<Value> GivenParameters::take(Interpreter& in, const std::string& name) {
   const auto [taken, is_new] = taken_.try_emplace(name);
-  if (is_new && spellings_.contains(name)) taken->second = evaluate_parameter(in, name, spellings_.at(name));
+  if (!is_new || !spellings_.contains(name)) return taken->second;
+  const std::string& spelling = spellings_.at(name);
+  const std::string word = without_quotes(spelling);
+  const Module& main = in.modules->main();
+  if (is_word(word) && (main.mentions(word) || main.has_star_imports() || spellings_.contains(word)))
+    in.manifest.device_answers[spelling_question(name)] = spelling;
+  taken->second = evaluate_parameter(in, name, spelling);
   return taken->second;
 }
 

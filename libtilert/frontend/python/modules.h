@@ -24,6 +24,7 @@ class Module final : public Object {
   void bind(const std::string& global, std::optional<Value> value);
   /// Whether any statement could bind it.
   bool mentions(const std::string& global) const { return binders_.contains(global); }
+  bool has_star_imports() const { return !star_imports_.empty(); }
   size_t end() const { return body.size(); }
 
   const std::string name;
