@@ -25,7 +25,7 @@ bool has_passed(const store::Trial& trial) { return trial.status == Status::Time
 
 struct Race::Finalist {
   store::Trial trial;
-  std::vector<double> times;  ///< In the final.
+  std::vector<double> times;  ///< In the final; and on the host, where the fastest counts, that of its heat.
 };
 
 Race::Race(Tester& tester, Rules rules, std::span<const store::Trial> earlier)
@@ -133,7 +133,7 @@ void Race::run_final() {
   for (const store::Trial& trial : trials_) {
     if (has_passed(trial) && trial.microseconds <= trials_.front().microseconds * kWithinReach &&
         finalists.size() < kMostFinalists)
-      finalists.push_back({trial});
+      finalists.push_back({trial, rules_.device_is_host ? std::vector{trial.microseconds} : std::vector<double>()});
   }
   // The finalists are always the first of the trials, so those that drop out stay ranked behind them.
   for (bool has_time = true; has_time && finalists.size() > 1; finalists.resize((finalists.size() + 1) / 2)) {
