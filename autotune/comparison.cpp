@@ -185,8 +185,10 @@ double tolerance_of(DType type) {
     // One step of a narrow type, or two, since either result may have been rounded the other way.
     case Scalar::Float8E5M2Fnuz:
     case Scalar::Float8E5M2: return 0x1p-2;
+    case Scalar::Float8E4M3B11Fnuz:
     case Scalar::Float8E4M3Fnuz:
     case Scalar::Float8E4M3: return 0x1p-3;
+    case Scalar::Float8E3M4: return 0x1p-4;
     case Scalar::BFloat16: return 0x1p-6;
     case Scalar::Float16: return 0x1p-9;
     // Sums are kept in these types, so the error grows with the root of their length. This allows for a million terms.

@@ -152,11 +152,15 @@ enum {
   TILERT_DTYPE_FLOAT = 2,
   TILERT_DTYPE_BFLOAT = 4,
   TILERT_DTYPE_BOOL = 6,
+  TILERT_DTYPE_FLOAT8_E3M4 = 7,
+  TILERT_DTYPE_FLOAT8_E4M3B11FNUZ = 9,
   TILERT_DTYPE_FLOAT8_E4M3FN = 10,
   TILERT_DTYPE_FLOAT8_E4M3FNUZ = 11,
   TILERT_DTYPE_FLOAT8_E5M2 = 12,
   TILERT_DTYPE_FLOAT8_E5M2FNUZ = 13,
   TILERT_DTYPE_FLOAT8_E8M0FNU = 14,
+  TILERT_DTYPE_FLOAT6_E2M3FN = 15,
+  TILERT_DTYPE_FLOAT6_E3M2FN = 16,
   TILERT_DTYPE_FLOAT4_E2M1FN = 17
 };
 enum {
@@ -169,7 +173,8 @@ enum {
 };
 
 /* bfloat16 is {TILERT_DTYPE_BFLOAT, 16, 1}. Elements of 4 bits lie two to a byte, the even one in its low half; such a
- * tensor may also be passed as one of 8-bit integers, half as long in its last dimension. */
+ * tensor may also be passed as one of 8-bit integers, half as long in its last dimension. A float6 lies in the low
+ * bits of a byte, so its `bits` is 8. */
 typedef struct tilert_dtype {
   uint8_t code;
   uint8_t bits;

@@ -37,6 +37,11 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {Scalar::Float8E4M3Fnuz, TILERT_DTYPE_FLOAT8_E4M3FNUZ, 8},
     {Scalar::Float8E5M2Fnuz, TILERT_DTYPE_FLOAT8_E5M2FNUZ, 8},
     {Scalar::Float8E8M0, TILERT_DTYPE_FLOAT8_E8M0FNU, 8},
+    {Scalar::Float8E3M4, TILERT_DTYPE_FLOAT8_E3M4, 8},
+    {Scalar::Float8E4M3B11Fnuz, TILERT_DTYPE_FLOAT8_E4M3B11FNUZ, 8},
+    {Scalar::Float6E2M3, TILERT_DTYPE_FLOAT6_E2M3FN, 8},
+    {Scalar::Float6E3M2, TILERT_DTYPE_FLOAT6_E3M2FN, 8},
+    {Scalar::Float4E2M1Unpacked, TILERT_DTYPE_FLOAT4_E2M1FN, 8},
 });
 
 }  // namespace

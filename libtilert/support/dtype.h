@@ -21,10 +21,15 @@ enum class Scalar : uint8_t {
   UInt32,
   UInt64,
   Float4E2M1,
+  Float4E2M1Unpacked,  ///< This and the next two take a byte each, with the code in its low bits.
+  Float6E2M3,
+  Float6E3M2,
+  Float8E3M4,
   Float8E4M3,
   Float8E5M2,
   Float8E4M3Fnuz,  ///< AMD's: no infinity, and a NaN in place of -0.
   Float8E5M2Fnuz,
+  Float8E4M3B11Fnuz,
   Float8E8M0,  ///< A power of two, for scales.
   Float16,
   BFloat16,
@@ -41,7 +46,7 @@ struct DType {
   static std::optional<DType> parse(std::string_view name);
   std::string name() const;
 
-  int scalar_bits() const;  ///< A bool takes a byte.
+  int scalar_bits() const;  ///< In memory, where a bool or a float6 takes a byte.
   int bits() const { return scalar_bits() * lanes; }
   /// Of `count` neighbouring elements, rounded up.
   int64_t bytes_of(int64_t count) const { return is_packed() ? (count + 1) / 2 : count * bytes(); }
@@ -71,10 +76,15 @@ inline constexpr DType kUInt16{Scalar::UInt16};
 inline constexpr DType kUInt32{Scalar::UInt32};
 inline constexpr DType kUInt64{Scalar::UInt64};
 inline constexpr DType kFloat4E2M1{Scalar::Float4E2M1};
+inline constexpr DType kFloat4E2M1Unpacked{Scalar::Float4E2M1Unpacked};
+inline constexpr DType kFloat6E2M3{Scalar::Float6E2M3};
+inline constexpr DType kFloat6E3M2{Scalar::Float6E3M2};
+inline constexpr DType kFloat8E3M4{Scalar::Float8E3M4};
 inline constexpr DType kFloat8E4M3{Scalar::Float8E4M3};
 inline constexpr DType kFloat8E5M2{Scalar::Float8E5M2};
 inline constexpr DType kFloat8E4M3Fnuz{Scalar::Float8E4M3Fnuz};
 inline constexpr DType kFloat8E5M2Fnuz{Scalar::Float8E5M2Fnuz};
+inline constexpr DType kFloat8E4M3B11Fnuz{Scalar::Float8E4M3B11Fnuz};
 inline constexpr DType kFloat8E8M0{Scalar::Float8E8M0};
 inline constexpr DType kFloat16{Scalar::Float16};
 inline constexpr DType kBFloat16{Scalar::BFloat16};

@@ -24,11 +24,16 @@ uint64_t encode_scale(double value) {
 
 NarrowFloat NarrowFloat::of(DType type) {
   switch (type.scalar) {
-    case Scalar::Float4E2M1: return {4, 1, 1, 0x7, 0, 0x7};
+    case Scalar::Float4E2M1:
+    case Scalar::Float4E2M1Unpacked: return {4, 1, 1, 0x7, 0, 0x7};
+    case Scalar::Float6E2M3: return {6, 3, 1, 0x1F, 0, 0x1F};
+    case Scalar::Float6E3M2: return {6, 2, 3, 0x1F, 0, 0x1F};
+    case Scalar::Float8E3M4: return {8, 4, 3, 0x6F, 0x70, 0x7F};
     case Scalar::Float8E4M3: return {8, 3, 7, 0x7E, 0, 0x7F};
     case Scalar::Float8E5M2: return {8, 2, 15, 0x7B, 0x7C, 0x7F};
     case Scalar::Float8E4M3Fnuz: return {8, 3, 8, 0x7F, 0, 0x80};
     case Scalar::Float8E5M2Fnuz: return {8, 2, 16, 0x7F, 0, 0x80};
+    case Scalar::Float8E4M3B11Fnuz: return {8, 3, 11, 0x7F, 0, 0x80};
     case Scalar::Float16: return {16, 10, 15, 0x7BFF, 0x7C00, 0x7FFF};
     case Scalar::BFloat16: return {16, 7, 127, 0x7F7F, 0x7F80, 0x7FFF};
     default: bug("not a narrow float type");

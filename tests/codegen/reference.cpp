@@ -17,8 +17,9 @@ struct Format {
   int mantissa_bits;
   int reserved_codes;         ///< How many of the highest codes are NaNs, or kWholeBinade.
   bool has_one_zero = false;  ///< The code of -0 is the NaN, and the bias is one more.
+  int extra_bias = 0;
 
-  int bias() const { return (1 << (exponent_bits - 1)) - (has_one_zero ? 0 : 1); }
+  int bias() const { return (1 << (exponent_bits - 1)) - (has_one_zero ? 0 : 1) + extra_bias; }
   uint64_t sign() const { return uint64_t{1} << (exponent_bits + mantissa_bits); }
   uint64_t first_reserved() const {
     return sign() -
@@ -35,6 +36,11 @@ struct Format {
 
 const Format& format_of(DType type) {
   static const std::map<Scalar, Format> kFormats{{Scalar::Float4E2M1, {2, 1, 0}},
+                                                 {Scalar::Float4E2M1Unpacked, {2, 1, 0}},
+                                                 {Scalar::Float6E2M3, {2, 3, 0}},
+                                                 {Scalar::Float6E3M2, {3, 2, 0}},
+                                                 {Scalar::Float8E3M4, {3, 4, kWholeBinade}},
+                                                 {Scalar::Float8E4M3B11Fnuz, {4, 3, 0, true, 3}},
                                                  {Scalar::Float8E4M3Fnuz, {4, 3, 0, true}},
                                                  {Scalar::Float8E5M2Fnuz, {5, 2, 0, true}},
                                                  {Scalar::Float8E4M3, {4, 3, 1}},
@@ -70,7 +76,10 @@ uint64_t nearest_float(Real value, DType type) {
 
 }  // namespace
 
-uint64_t mask_of(DType type) { return type.is_bool() ? 1 : UINT64_MAX >> (64 - type.bits()); }
+uint64_t mask_of(DType type) {
+  if (type.is_float() && type != kFloat8E8M0) return 2 * format_of(type).sign() - 1;
+  return type.is_bool() ? 1 : UINT64_MAX >> (64 - type.bits());
+}
 
 Real value_of(uint64_t bits, DType type) {
   const bool has_top_bit = bits > mask_of(type) / 2;

@@ -15,7 +15,9 @@ using Real = long double;
 inline const std::vector kIntegerTypes{kInt4, kInt8, kInt16, kInt32, kInt64, kUInt4, kUInt8, kUInt16, kUInt32, kUInt64};
 inline const std::vector kFloatTypes{kFloat8E4M3, kFloat8E5M2, kFloat16, kBFloat16, kFloat32, kFloat64};
 /// These are mostly converted, and seldom computed with.
-inline const std::vector kStorageFloatTypes{kFloat4E2M1, kFloat8E4M3Fnuz, kFloat8E5M2Fnuz, kFloat8E8M0};
+inline const std::vector kStorageFloatTypes{kFloat4E2M1,     kFloat4E2M1Unpacked, kFloat6E2M3,
+                                            kFloat6E3M2,     kFloat8E3M4,         kFloat8E4M3Fnuz,
+                                            kFloat8E5M2Fnuz, kFloat8E4M3B11Fnuz,  kFloat8E8M0};
 
 uint64_t mask_of(DType type);
 Real value_of(uint64_t bits, DType type);

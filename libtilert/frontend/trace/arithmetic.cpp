@@ -2,6 +2,7 @@
 
 #include "frontend/python/operations.h"
 #include "frontend/trace/buffers.h"
+#include "frontend/trace/dtypes.h"
 #include "ir/linear.h"
 #include "ir/walk.h"
 
@@ -41,7 +42,8 @@ DType common_type(DType a, DType b) {
   }
   if (a.is_float() != b.is_float()) return a.is_float() ? a : b;
   if (a.is_bool() || b.is_bool()) return a.is_bool() ? b : a;
-  if (a.bits() != b.bits()) return a.bits() > b.bits() ? a : b;
+  const auto width = [](DType type) { return DTypeName::parse(type.name())->scalar_bits; };
+  if (width(a) != width(b)) return width(a) > width(b) ? a : b;
   if (a.is_integer()) return a.is_unsigned() ? a : b;
   if (a.bits() == 16) return kFloat16;
   throw mistake("{} and {} have no common type", a.name(), b.name()).note("cast one of them with T.cast");

@@ -63,9 +63,7 @@ DType to_dtype(const Value& value, std::string_view what) {
   const DTypeName name = to_dtype_name(value, what);
   if (name.scalar == "float8_e4m3") return kFloat8E4M3.with_lanes(name.lanes);
   if (name.scalar == "tfloat32") return kFloat32.with_lanes(name.lanes);
-  const std::optional<DType> type = DType::parse(name.scalar);
-  if (!type) throw unsupported("tilert cannot compute with {}", name.scalar);
-  return type->with_lanes(name.lanes);
+  return DType::parse(name.scalar).value().with_lanes(name.lanes);
 }
 
 }  // namespace tilert::frontend
