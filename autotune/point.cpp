@@ -124,6 +124,13 @@ void infer_sizes(const Signature& signature, size_t parameter, std::span<const i
   }
 }
 
+void require_no_addresses(const Signature& signature) {
+  if (!signature.takes_addresses) return;
+  throw Error(ErrorCode::InvalidArgument,
+              "this kernel's inputs hold the addresses of other tensors, so it cannot run on made-up or saved ones")
+      .note("launch it from a program that allocates those tensors");
+}
+
 std::vector<Geometry> lay_out(const Signature& signature, Sizes& sizes) {
   std::vector<Geometry> geometries;
   for (const Signature::Parameter& parameter : signature.parameters)

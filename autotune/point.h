@@ -25,6 +25,9 @@ Point with_default_sizes(const Signature& signature, Point point, int64_t size);
 /// Adds the sizes that follow from tensor `parameter` having `shape`, unless `point` has them already.
 void infer_sizes(const Signature& signature, size_t parameter, std::span<const int64_t> shape, Point& point);
 
+/// Throws unless the kernel can run on tensors that tilert itself allocates and fills.
+void require_no_addresses(const Signature& signature);
+
 struct Geometry {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;  ///< In elements.

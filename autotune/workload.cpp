@@ -86,6 +86,7 @@ Workload::Workload(std::shared_ptr<runtime::Device> device, Signature signature,
       sizes_(sizes_of(signature_, point_)),
       geometry_(lay_out(signature_, sizes_)),
       storage_(signature_.parameters.size()) {
+  require_no_addresses(signature_);
   for (size_t index = 0; index < signature_.parameters.size(); ++index) {
     const Signature::Parameter& parameter = signature_.parameters[index];
     if (parameter.is_tensor) {

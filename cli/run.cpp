@@ -90,6 +90,7 @@ void run(const KernelOptions& kernel_options, const LaunchOptions& options, cons
   const Handle<tilert_device> device = open_device(options.device);
   const Handle<tilert_kernel> kernel = create_kernel(open_context(kernel_options).get(), device.get(), request.get());
   const Signature signature = signature_of(kernel.get());
+  autotune::require_no_addresses(signature);
 
   std::map<size_t, std::string> outputs;
   for (const auto& [name, path] : files.outputs) outputs.emplace(find_tensor(signature, name), path);

@@ -34,6 +34,7 @@ struct Signature {
 
   std::vector<Parameter> parameters;
   std::vector<Value> values;
+  bool takes_addresses = false;  ///< Some of its inputs say where further tensors lie.
 };
 
 /// Values of a Signature, by name.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x89TILERT\n";
 /// Goes up whenever a field is added, dropped or given a new meaning, or the host's calling convention changes.
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 constexpr size_t kChecksumBytes = 32;
 
 template <class T, class... Any>
@@ -24,10 +24,10 @@ auto fields(Record& record) {
   if constexpr (OneOf<Record, Formula>) {
     auto& [a] = record;
     return std::tie(a);
-  } else if constexpr (OneOf<Record, Formula::Step, Signature, LaunchArgument>) {
+  } else if constexpr (OneOf<Record, Formula::Step, LaunchArgument>) {
     auto& [a, b] = record;
     return std::tie(a, b);
-  } else if constexpr (OneOf<Record, Signature::Value, DeviceCode>) {
+  } else if constexpr (OneOf<Record, Signature, Signature::Value, DeviceCode>) {
     auto& [a, b, c] = record;
     return std::tie(a, b, c);
   } else if constexpr (OneOf<Record, Constraint, DeviceCode::Site, Variant>) {

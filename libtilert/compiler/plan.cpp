@@ -24,6 +24,7 @@ class Planner {
       signature.values.push_back({value->name, value.type(), giver});
     }
     for (const ir::Kernel& kernel : program_.kernels) {
+      signature.takes_addresses |= ir::contains<ir::PlaceTensor>(kernel.body);
       for (const ir::Touch& touch : ir::touches(kernel.body)) {
         const int32_t index = index_of_tensor(ir::storage_of(touch.buffer));
         if (index < 0) continue;
