@@ -58,6 +58,12 @@ BufferRef make_buffer(std::string name, DType type, Scope scope, const std::vect
 // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass references that outlive the result.
 const BufferRef& storage_of(const BufferRef& buffer) { return buffer->base ? storage_of(buffer->base) : buffer; }
 
+bool may_alias(const Buffer& a, const Buffer& b) {
+  if (a.base) return may_alias(*a.base, b);
+  if (b.base) return may_alias(a, *b.base);
+  return &a == &b || (a.may_overlap && b.may_overlap);
+}
+
 Region Region::whole(const BufferRef& buffer) {
   return {buffer, std::vector(buffer->shape.size(), constant(0)), buffer->shape};
 }

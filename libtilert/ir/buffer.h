@@ -28,10 +28,11 @@ struct Buffer {
   DType type;
   Scope scope = Scope::Global;
   std::vector<Expr> shape;    ///< Constants, unless the scope is Global. Never empty.
-  std::vector<Expr> strides;  ///< Global only, in elements; empty means row-major.
-  /// Set on a view, which shows the bits of `base`, in row-major order, under another shape or type.
+  std::vector<Expr> strides;  ///< Of a tensor or a view, in elements; empty means row-major.
+  /// Set on a view, which shows the bits of `base`, from their start, under another shape or type.
   BufferRef base;
   Location location;
+  bool may_overlap = false;  ///< A tensor that may share memory with any other that says so.
 
   int rank() const { return static_cast<int>(shape.size()); }
   std::optional<std::vector<int64_t>> constant_shape() const;
@@ -54,6 +55,8 @@ BufferRef make_buffer(std::string name, DType type, Scope scope, const std::vect
 
 /// The buffer that owns the memory: itself, unless it is a view.
 const BufferRef& storage_of(const BufferRef& buffer);
+/// Whether a write to one may change the other.
+bool may_alias(const Buffer& a, const Buffer& b);
 
 /// One element, indexed as a Load is. As the operand of a hardware op it is the address of that element.
 struct Element {

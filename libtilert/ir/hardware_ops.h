@@ -281,10 +281,6 @@ struct MbarrierWait {
   }
 };
 
-/// How soon the L2 cache should drop what a copy brings into it.
-enum class Eviction : uint8_t { Normal, First, Last };
-inline constexpr std::array<std::string_view, 3> kEvictionNames{"normal", "first", "last"};
-
 /// prefetch.tensormap: a hint that TMA is about to use it.
 struct PrefetchTensorMap {
   static constexpr std::string_view kName = "prefetch_tensor_map";

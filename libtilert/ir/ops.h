@@ -41,6 +41,10 @@ enum class MemoryOrder : uint8_t { Relaxed, Acquire, Release, AcqRel, SeqCst };
 inline constexpr std::array<std::string_view, 5> kMemoryOrderNames{"relaxed", "acquire", "release", "acq_rel",
                                                                    "seq_cst"};
 
+/// A hint: how soon the L2 cache should give up what a TMA copy brings into it.
+enum class Eviction : uint8_t { Normal, First, Last };
+inline constexpr std::array<std::string_view, 3> kEvictionNames{"normal", "first", "last"};
+
 /// Atomic over the whole device. In tile IR one outside a global buffer is dropped, and `previous` is then 0.
 /// `value` may be a vector, as a Store's may; each lane is then atomic by itself.
 struct Atomic {
@@ -71,12 +75,15 @@ struct For {
   bool unroll = false;
   /// Tile IR: how many versions of a shared tile the loop may keep, to load it ahead. It never changes the result.
   int64_t stages = 0;
+  /// Tile IR: its iterations are independent, so their accesses may be made as vectors.
+  bool is_vector = false;
 
   void fields(Fields& f) {
     f.value("extent", extent);
     f.defines("index", index);
     f.flag("unroll", unroll);
     f.number("stages", stages);
+    f.flag("is_vector", is_vector);
     f.block("body", body);
   }
 };

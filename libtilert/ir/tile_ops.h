@@ -32,12 +32,14 @@ struct Copy {
   Region to;
   bool atomic_add = false;  ///< Adds each element to the destination atomically.
   bool allow_tma = true;
+  Eviction eviction = Eviction::Normal;
 
   void fields(Fields& f) {
     f.region("from", from, Access::Read);
     f.region("to", to, atomic_add ? Access::Update : Access::Write);
     f.flag("atomic_add", atomic_add);
     f.flag("allow_tma", allow_tma);
+    f.choice("eviction", eviction, kEvictionNames);
   }
 };
 
@@ -132,6 +134,7 @@ struct StartCopy {
   CopyEngine engine = CopyEngine::CpAsync;
   Element barrier;  ///< For a TMA load.
   Expr multicast;   ///< int32 or absent: the blocks of the cluster that a TMA load also reaches, as a mask.
+  Eviction eviction = Eviction::Normal;
 
   // Set by the passes.
   int64_t tensor_map = -1;   ///< Index into Kernel::tensor_maps.
@@ -143,6 +146,7 @@ struct StartCopy {
     f.choice("engine", engine, kCopyEngineNames);
     f.element("barrier", barrier, Access::Update);
     f.value("multicast", multicast);
+    f.choice("eviction", eviction, kEvictionNames);
     f.number("tensor_map", tensor_map);
     f.flag("is_expected", is_expected);
   }

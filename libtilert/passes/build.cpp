@@ -188,7 +188,7 @@ bool holds_tile_op(const Stmt& stmt) {
 }
 
 bool share_memory(const Kernel& kernel, const BufferRef& a, const BufferRef& b) {
-  if (a->scope != Scope::Shared || b->scope != Scope::Shared) return a == b;
+  if (a->scope != Scope::Shared || b->scope != Scope::Shared) return may_alias(*a, *b);
   const int64_t a_start = kernel.allocation(a).offset;
   const int64_t b_start = kernel.allocation(b).offset;
   return a_start < b_start + b->bytes() && b_start < a_start + a->bytes();
@@ -221,13 +221,13 @@ bool leaves_early(const Block& body) {
 }
 
 bool writes(const std::vector<Touch>& touches, const BufferRef& buffer) {
-  return std::ranges::any_of(
-      touches, [&](const Touch& touch) { return touch.writes() && storage_of(touch.buffer) == storage_of(buffer); });
+  return std::ranges::any_of(touches,
+                             [&](const Touch& touch) { return touch.writes() && may_alias(*touch.buffer, *buffer); });
 }
 
 bool reads(const std::vector<Touch>& touches, const BufferRef& buffer) {
-  return std::ranges::any_of(
-      touches, [&](const Touch& touch) { return touch.reads() && storage_of(touch.buffer) == storage_of(buffer); });
+  return std::ranges::any_of(touches,
+                             [&](const Touch& touch) { return touch.reads() && may_alias(*touch.buffer, *buffer); });
 }
 
 }  // namespace tilert::passes

@@ -204,6 +204,7 @@ class Pipeliner {
       if (by_tma) {
         copy.engine = CopyEngine::Tma;
         copy.barrier = {prefetch.barriers, {slot}};
+        copy.eviction = loop_.body[prefetch.position].as<Copy>()->eviction;
         copy.tensor_map = prefetch.tensor_map;
         copy.is_expected = true;
         const int64_t bytes = product(constant_extents(prefetch.to)) * prefetch.tile()->type.bytes();

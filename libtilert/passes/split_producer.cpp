@@ -181,6 +181,7 @@ class Splitter {
               .engine = CopyEngine::Tma,
               .barrier = full,
               .multicast = share ? constant((int64_t{1} << listeners(ring)) - 1) : Expr(),
+              .eviction = copy.eviction,
               .tensor_map = use_tensor_map(context_, tensor_map_for(context_, copy.from, copy.to).value()),
               .is_expected = true,
           },

@@ -6,6 +6,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <set>
 
 #include "codegen/emitter.h"
@@ -95,12 +96,12 @@ class NvptxEmitter final : public Emitter {
 
   Value* shared_window_address(Value* pointer) override { return b_.CreatePtrToInt(pointer, b_.getInt32Ty()); }
 
-  /// Tensors do not overlap, so one that the kernel never writes may be read through the read-only cache.
+  /// A tensor that the kernel never writes may be read through the read-only cache.
   /// Such a load may be moved up, though, and so must not follow a wait for the kernel that writes the tensor.
   Value* emit_load(const ir::Buffer& buffer, Value* address, DType type) override {
     auto* load = llvm::cast<llvm::LoadInst>(Emitter::emit_load(buffer, address, type));
-    if (buffer.scope == ir::Scope::Global && !starts_early_ &&
-        !written_.contains(buffer.base ? buffer.base.get() : &buffer))
+    const auto changes_it = [&](const ir::Buffer* written) { return ir::may_alias(*written, buffer); };
+    if (buffer.scope == ir::Scope::Global && !starts_early_ && std::ranges::none_of(written_, changes_it))
       load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
     return load;
   }

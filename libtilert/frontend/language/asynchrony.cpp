@@ -24,7 +24,10 @@ Value tma_copy(Call& call) {
   const Transfer transfer = pair_up(call, "src", "dst");
   if (goes(transfer, Scope::Shared, Scope::Global)) {
     if (call.has("cluster_mask")) throw mistake("only a load can have a cluster_mask");
-    builder.emit_collective(ir::StartCopy{transfer.from, transfer.to, CopyEngine::Tma}, call.name);
+    builder.emit_collective(
+        ir::StartCopy{
+            .from = transfer.from, .to = transfer.to, .engine = CopyEngine::Tma, .eviction = eviction_of(call)},
+        call.name);
     builder.emit(ir::TmaStoreCommit{});
     return {};
   }
@@ -34,7 +37,8 @@ Value tma_copy(Call& call) {
     throw mistake("a load by {} needs a barrier", call.name).note("pass barrier=, made by T.alloc_barrier");
   const ir::Element barrier = mbarrier_argument(call, "barrier");
   emit_multicast(call, transfer.from, [&](const ir::Region& from, const ir::Expr& mask) {
-    builder.emit_collective(ir::StartCopy{from, transfer.to, CopyEngine::Tma, barrier, mask}, call.name);
+    builder.emit_collective(ir::StartCopy{from, transfer.to, CopyEngine::Tma, barrier, mask, eviction_of(call)},
+                            call.name);
   });
   return {};
 }

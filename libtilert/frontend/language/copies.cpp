@@ -103,9 +103,16 @@ Value im2col(Call& call) {
 
 }  // namespace
 
+ir::Eviction eviction_of(const Call& call) {
+  return static_cast<ir::Eviction>(call.choice("eviction_policy", {"evict_normal", "evict_first", "evict_last"}));
+}
+
 void emit_copy(const Call& call, const Transfer& transfer) {
   if (is_local(transfer.from) || is_local(transfer.to)) return copy_in_each_thread(call, transfer);
-  const ir::Copy op{.from = transfer.from, .to = transfer.to, .allow_tma = !call.flag("disable_tma", false)};
+  const ir::Copy op{.from = transfer.from,
+                    .to = transfer.to,
+                    .allow_tma = !call.flag("disable_tma", false),
+                    .eviction = eviction_of(call)};
   call.in.builder().emit_collective(op, call.name);
 }
 

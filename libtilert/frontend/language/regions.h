@@ -19,6 +19,7 @@ Transfer pair_up(const Call& call, std::string_view from, std::string_view to);
 
 /// `T.copy` of a pair of regions: by the block together, or by each thread if either is local.
 void emit_copy(const Call& call, const Transfer& transfer);
+ir::Eviction eviction_of(const Call& call);
 
 /// The element of `region` at `indices`, which has one for each extent that is not 1.
 ir::Element element_at(const ir::Region& region, const Indices& indices);

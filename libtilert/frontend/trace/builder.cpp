@@ -198,6 +198,7 @@ ir::BufferRef Builder::allocate(ir::Buffer buffer) {
 }
 
 ir::BufferRef Builder::place(ir::Buffer tensor, const ir::Expr& address) {
+  tensor.may_overlap = true;
   ir::BufferRef made = ir::make_buffer(std::move(tensor));
   kernel().allocations.push_back({made});
   declare(frames_.back().placed.emplace_back(made));

@@ -93,7 +93,10 @@ void attributes(Fields& f, Range& range) {
   f.number("divisor", range.divisor);
 }
 
-void attributes(Fields& f, Buffer& buffer) { f.values("strides", buffer.strides); }
+void attributes(Fields& f, Buffer& buffer) {
+  f.values("strides", buffer.strides);
+  f.flag("may_overlap", buffer.may_overlap);
+}
 
 void attributes(Fields& f, Allocation& allocation) {
   f.layout("layout", allocation.layout);

@@ -86,7 +86,8 @@ std::set<BufferRef> changing_buffers(const Kernel& kernel) {
     for (const Touch& touch : own_touches(stmt)) {
       const Scope scope = touch.buffer->scope;
       const bool is_own_variable = scope == Scope::Local && stmt.is<Store>();
-      if (scope == Scope::Shared || scope == Scope::Fragment || (touch.writes() && !is_own_variable)) {
+      if (scope == Scope::Shared || scope == Scope::Fragment || storage_of(touch.buffer)->may_overlap ||
+          (touch.writes() && !is_own_variable)) {
         buffers.insert(storage_of(touch.buffer));
       }
     }

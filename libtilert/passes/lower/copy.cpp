@@ -21,9 +21,9 @@ Block by_tma(const Context& context, const StartCopy& copy) {
       const Indices corner = rows > 1 ? constants({row, column}) : constants({column});
       const Element from = element_at(copy.from, corner);
       const Element to = element_at(copy.to, corner);
-      body.push_back(is_store
-                         ? Stmt(TmaStore{copy.tensor_map, tma_coordinates(to), from})
-                         : Stmt(TmaLoad{copy.tensor_map, tma_coordinates(from), to, copy.barrier, copy.multicast}));
+      body.push_back(is_store ? Stmt(TmaStore{copy.tensor_map, tma_coordinates(to), from, copy.eviction})
+                              : Stmt(TmaLoad{copy.tensor_map, tma_coordinates(from), to, copy.barrier, copy.multicast,
+                                             copy.eviction}));
     }
   }
   if (!is_store && !copy.is_expected) {
