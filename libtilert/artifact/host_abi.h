@@ -37,6 +37,8 @@ enum class Op : uint32_t {
   Yield,
   /// Given an address in shared memory and a rank in the cluster, returns that of the same byte of that block.
   MapShared,
+  /// Returns what the caller has registered under the site's message. Its operand says whether that is packed.
+  FindFunction,
   Exit,
   Barrier,
   BarrierCount,
@@ -57,13 +59,15 @@ enum class Op : uint32_t {
   LoadMatrix,
   StoreMatrix,
   Mma,
+  SparseMma,
+  ScaledMma,
   // Only the simulator has the rest,
   /// Follows the announcement of an atomic that orders memory or whose result is used. Its operands are the address,
   /// and whether it releases, whether it acquires, and whether the thread learns the value.
   OrderAtomic,
   CpAsyncCommit,
   CpAsyncWait,
-  // and these only from sm_90 on.
+  // these only from sm_90 on,
   FenceProxyAsync,
   MbarrierExpect,
   TmaLoad,
@@ -76,16 +80,27 @@ enum class Op : uint32_t {
   WgmmaCommit,
   WgmmaWait,
   SetRegisters,
+  // and these only with tensor memory.
+  TensorAllocate,
+  TensorFree,
+  TensorLoad,
+  TensorStore,
+  TensorCopy,
+  TensorMma,
+  TensorCommit,
+  CancelCluster,
+  QueryCancellation,
 };
 
 // clang-format off
 inline constexpr auto kOpNames = std::to_array<std::string_view>({
-    "fail", "print", "yield", "map_shared", "exit", "barrier", "barrier_count", "sync_warp", "shuffle", "ballot",
-    "match", "active_lanes", "elect", "cluster_arrive", "cluster_wait", "grid_barrier", "mbarrier_init",
+    "fail", "print", "yield", "map_shared", "find_function", "exit", "barrier", "barrier_count", "sync_warp", "shuffle",
+    "ballot", "match", "active_lanes", "elect", "cluster_arrive", "cluster_wait", "grid_barrier", "mbarrier_init",
     "mbarrier_arrive", "mbarrier_wait", "cp_async", "cp_async_arrive", "load_matrix", "store_matrix", "mma",
-    "order_atomic", "cp_async_commit", "cp_async_wait", "fence_proxy_async", "mbarrier_expect", "tma_load",
-    "tma_store", "tma_store_commit", "tma_store_wait", "bulk_copy", "wgmma_fence", "wgmma", "wgmma_commit",
-    "wgmma_wait", "set_registers"});
+    "sparse_mma", "scaled_mma", "order_atomic", "cp_async_commit", "cp_async_wait", "fence_proxy_async",
+    "mbarrier_expect", "tma_load", "tma_store", "tma_store_commit", "tma_store_wait", "bulk_copy", "wgmma_fence",
+    "wgmma", "wgmma_commit", "wgmma_wait", "set_registers", "tensor_allocate", "tensor_free", "tensor_load",
+    "tensor_store", "tensor_copy", "tensor_mma", "tensor_commit", "cancel_cluster", "query_cancellation"});
 // clang-format on
 
 inline constexpr uint64_t kAbsent = ~uint64_t{0};

@@ -10,10 +10,11 @@
 namespace tilert::ir {
 
 enum class Scope : uint8_t {
-  Global,    ///< A tensor parameter, or a piece of the workspace.
-  Shared,    ///< One for each block.
-  Fragment,  ///< Tile IR: one for each block, spread over its threads' registers.
-  Local,     ///< One for each thread. `T.alloc_var` makes one of shape [1].
+  Global,        ///< A tensor parameter, or a piece of the workspace.
+  Shared,        ///< One for each block.
+  Fragment,      ///< Tile IR: one for each block, spread over its threads' registers.
+  Local,         ///< One for each thread. `T.alloc_var` makes one of shape [1].
+  TensorMemory,  ///< Tile IR: one for each block, of which only copies and gemms can touch the elements.
 };
 
 /// Where a user's layout puts each element of a global tensor: `offset` is an expression of `indices`.

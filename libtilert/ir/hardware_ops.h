@@ -22,7 +22,7 @@ struct Shuffle {
   Expr value;
   Expr lane;  ///< int32: the lane to read, the bits to flip in this thread's, or how far up or down to look.
   ShuffleMode mode = ShuffleMode::Xor;
-  int64_t width = 32;  ///< The warp acts as groups of this many lanes, a power of two.
+  int64_t width = 32;  ///< The warp acts as groups of this many lanes, a power of two up to a whole wave.
   Expr mask = every_lane();
 
   void fields(Fields& f) {
@@ -41,10 +41,12 @@ struct Ballot {
   Var result;
   Expr predicate;
   Expr mask = every_lane();
+  int64_t width = 32;  ///< Or 64, for a whole AMD wave and a uint64 result.
 
   void fields(Fields& f) {
     f.value("predicate", predicate);
     f.value("mask", mask);
+    f.number("width", width);
     f.defines("result", result);
   }
 };
@@ -170,18 +172,26 @@ struct StoreMatrix {
   }
 };
 
-/// mma.sync.m16n8kK.row.col, c += a · b, with K filling 32 bytes. The buffers give the types: float16 or bfloat16
-/// into float32, float16 into float16, float32 (its upper 19 bits, as tf32) into float32, or int8 into int32.
+/// mma.sync.row.col, or on AMD an MFMA or WMMA: c[m, n] += a[m, k] · b[k, n], in a shape that the target has for the
+/// types of the buffers. NVIDIA reads the upper 19 bits of a float32, as tf32.
 struct Mma {
   static constexpr std::string_view kName = "mma";
   Element a;
   Element b;
   Element c;
+  int64_t m = 16;
+  int64_t n = 8;
+  int64_t k = 16;
+  bool saturates = false;  ///< Integer sums stop at the limits of int32.
 
   void fields(Fields& f) {
     f.element("a", a, Access::Read);
     f.element("b", b, Access::Read);
     f.element("c", c, Access::Update);
+    f.number("m", m);
+    f.number("n", n);
+    f.number("k", k);
+    f.flag("saturates", saturates);
   }
 };
 
@@ -300,6 +310,7 @@ struct TmaLoad {
   /// `barrier`.
   Expr multicast;
   Eviction eviction = Eviction::Normal;
+  bool paired = false;  ///< cta_group::2: the bytes count at `barrier` in the even block of this one's pair.
 
   void fields(Fields& f) {
     f.number("tensor_map", tensor_map);
@@ -308,6 +319,7 @@ struct TmaLoad {
     f.element("barrier", barrier, Access::Update);
     f.value("multicast", multicast);
     f.choice("eviction", eviction, kEvictionNames);
+    f.flag("paired", paired);
   }
 };
 
@@ -368,8 +380,8 @@ struct WgmmaFence {
   void fields(Fields& /*f*/) {}
 };
 
-/// wgmma.mma_async.m64nNkK with K filling 32 bytes of `input`, in the type combinations of Mma, and for either
-/// 8-bit float into float32 or float16.
+/// wgmma.mma_async.m64nNkK with K filling 32 bytes of `input`, or 64 if a is sparse. It takes float16, bfloat16, tf32
+/// or an 8-bit float into float32, float16 into float16, and int8 into int32.
 struct Wgmma {
   static constexpr std::string_view kName = "wgmma";
   int64_t n = 8;
@@ -381,6 +393,10 @@ struct Wgmma {
   bool a_mn_major = false;
   bool b_mn_major = false;
   Expr accumulate = boolean(true);
+  bool negates = false;          ///< Subtracts the product.
+  Element metadata;              ///< One register, if a is 2:4 sparse.
+  int64_t selector = 0;          ///< Which lanes of each four supply `metadata`.
+  std::vector<BufferRef> tiles;  ///< Tile IR: those that the descriptors may describe.
 
   void fields(Fields& f) {
     f.number("n", n);
@@ -392,6 +408,10 @@ struct Wgmma {
     f.flag("a_mn_major", a_mn_major);
     f.flag("b_mn_major", b_mn_major);
     f.value("accumulate", accumulate);
+    f.flag("negates", negates);
+    f.element("metadata", metadata, Access::Read);
+    f.number("selector", selector);
+    f.buffers("tiles", tiles, Access::Read);
   }
 };
 
@@ -405,10 +425,12 @@ struct WgmmaWait {
   int64_t pending = 0;
   /// Whole Local buffers that the finished groups hand back. No use of them may move above the wait.
   std::vector<BufferRef> accumulators;
+  std::vector<BufferRef> tiles;  ///< Tile IR: those that were being read until here.
 
   void fields(Fields& f) {
     f.number("pending", pending);
     f.buffers("accumulators", accumulators, Access::Update);
+    f.buffers("tiles", tiles, Access::Read);
   }
 };
 

@@ -14,7 +14,11 @@ struct Allocation {
   BufferRef buffer;
   std::optional<layout::FragmentLayout> layout;  ///< Fragments.
   int64_t swizzle_bytes = 0;                     ///< Shared tiles: see layout/shared_layout.h.
-  int64_t offset = -1;  ///< Shared: bytes from the start of the block's shared memory, which is 1024-byte aligned.
+  /// Shared: bytes from the start of the block's shared memory, which is 1024-byte aligned. Tensor memory: columns.
+  int64_t offset = -1;
+  /// Shared: the kernel has chosen the layout, or relies on it, so the passes leave `swizzle_bytes` as it is.
+  bool keeps_layout = false;
+  std::optional<IndexMap> index_map;  ///< Tile IR: the user's layout of a shared tile, if no swizzle describes it.
 };
 
 /// How TMA sees a tensor parameter.
@@ -94,6 +98,7 @@ struct Program {
   std::vector<BufferRef> workspace;  ///< `T.alloc_global`.
   std::vector<TensorAnnotation> annotations;
   std::vector<Kernel> kernels;
+  std::vector<std::shared_ptr<const SourceFile>> libraries;  ///< LLVM bitcode or text, whose functions it may call.
 };
 
 }  // namespace tilert::ir

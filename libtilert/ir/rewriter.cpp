@@ -28,6 +28,7 @@ class Rewriter::FieldRewriter final : public Fields {
     rewriter_.on_element(field);
   }
   void region(std::string_view name, Region& field, Access /*access*/) override {
+    if (!field.buffer) return;
     values(name, field.origin);
     values(name, field.extents);
     rewriter_.on_region(field);

@@ -21,7 +21,7 @@ using Block = std::vector<Stmt>;
 enum class Access : uint8_t { Read, Write, Update };
 
 /// Visits the fields of an op. Each op lists its fields once, and printing, parsing, rewriting, verifying and every
-/// analysis of memory follow from that list. An Expr, a Var or an Element's buffer may be absent where the op says so.
+/// analysis of memory follow from that list. An Expr, a Var or a buffer may be absent where the op says so.
 class Fields {
  public:
   virtual ~Fields() = default;

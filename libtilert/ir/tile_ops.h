@@ -70,6 +70,13 @@ struct Gemm {
   Expr clear = boolean(false);  ///< Overwrites c.
   WarpPolicy policy = WarpPolicy::Square;
   bool in_flight = false;  ///< May return before it is done; a GemmWait follows.
+  /// If given, a is 2:4 sparse and half as deep, and this is uint16[M, K / 16]: for each four along k, from the low
+  /// bits up, the 2-bit positions of the two that a keeps. A float32 counts as two elements that are kept together.
+  Region metadata;
+  /// If given, a[i, k] is multiplied by a_scales[i, k / run] and b[k, j] by b_scales[j, k / run], where the runs fill
+  /// K.
+  Region a_scales;
+  Region b_scales;
 
   // Set by the passes.
   std::string atom;      ///< The target's matrix instruction; empty for the plain lowering.
@@ -78,7 +85,7 @@ struct Gemm {
 
   int64_t m() const { return *c.extents.end()[-2].as_integer(); }
   int64_t n() const { return *c.extents.back().as_integer(); }
-  int64_t k() const { return *a.extents.end()[transpose_a ? -2 : -1].as_integer(); }
+  int64_t k() const { return *b.extents.end()[transpose_b ? -1 : -2].as_integer(); }
 
   void fields(Fields& f) {
     f.region("a", a, Access::Read);
@@ -92,6 +99,9 @@ struct Gemm {
     f.number("groups_m", groups_m);
     f.number("groups_n", groups_n);
     f.flag("in_flight", in_flight);
+    f.region("metadata", metadata, Access::Read);
+    f.region("a_scales", a_scales, Access::Read);
+    f.region("b_scales", b_scales, Access::Read);
   }
 };
 
@@ -135,6 +145,7 @@ struct StartCopy {
   Element barrier;  ///< For a TMA load.
   Expr multicast;   ///< int32 or absent: the blocks of the cluster that a TMA load also reaches, as a mask.
   Eviction eviction = Eviction::Normal;
+  bool paired = false;  ///< Both blocks of a pair make such a load, and the even one's `barrier` counts them all.
 
   // Set by the passes.
   int64_t tensor_map = -1;   ///< Index into Kernel::tensor_maps.
@@ -149,6 +160,7 @@ struct StartCopy {
     f.choice("eviction", eviction, kEvictionNames);
     f.number("tensor_map", tensor_map);
     f.flag("is_expected", is_expected);
+    f.flag("paired", paired);
   }
 };
 

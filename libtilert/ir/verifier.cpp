@@ -59,6 +59,9 @@ class OpRules {
   static void check(const If& op) { require_type(op.condition, kBool, "condition"); }
   static void check(const Assert& op) { require_type(op.condition, kBool, "condition"); }
   static void check(const Fill& op) { require_type(op.value, buffer_of(op.to.buffer).type, "value"); }
+  static void check(const Copy& op) { require(op.from.buffer && op.to.buffer, "a buffer is absent"); }
+  static void check(const Reduce& op) { check(Copy{op.from, op.to}); }
+  static void check(const StartCopy& op) { check(Copy{op.from, op.to}); }
   static void check(const LoadMatrix& op) { check_matrix(op.registers, op.row, op.count); }
   static void check(const StoreMatrix& op) { check_matrix(op.registers, op.row, op.count); }
   static void check(const Mma& op) { require_scope(Scope::Local, {op.a, op.b, op.c}); }
@@ -288,6 +291,7 @@ class Verifier : private Fields {
     use_indices(field.indices, is_flat ? 1 : field.buffer->shape.size(), field.buffer->name);
   }
   void region(std::string_view /*name*/, Region& field, Access /*access*/) override {
+    if (!field.buffer) return;
     use(field.buffer);
     use_indices(field.origin, field.buffer->shape.size(), field.buffer->name);
     use_indices(field.extents, field.buffer->shape.size(), field.buffer->name);

@@ -28,6 +28,7 @@ class FieldCollector final : public Fields {
     named.push_back({field.buffer, access, field.indices});
   }
   void region(std::string_view name, Region& field, Access access) override {
+    if (!field.buffer) return;
     values(name, field.origin);
     values(name, field.extents);
     named.push_back({field.buffer, access});

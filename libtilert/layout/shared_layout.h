@@ -22,6 +22,7 @@ struct SharedLayout {
   int64_t columns = 1;
   int64_t element_bytes = 1;
   int64_t swizzle_bytes = 0;  ///< 32, 64 or 128; 0 is row-major.
+  int64_t packing = 1;        ///< 2 if that many elements share a byte, and `element_bytes` is 1.
 
   /// The widest swizzle that the shape allows, which may be none.
   static SharedLayout widest(int64_t rows, int64_t columns, int64_t element_bytes) {
@@ -32,7 +33,8 @@ struct SharedLayout {
     return {rows, columns, element_bytes};
   }
 
-  int64_t panel_columns() const { return swizzle_bytes == 0 ? columns : swizzle_bytes / element_bytes; }
+  int64_t elements_in(int64_t bytes) const { return bytes / element_bytes * packing; }
+  int64_t panel_columns() const { return swizzle_bytes == 0 ? columns : elements_in(swizzle_bytes); }
 
   /// In elements, before the XOR: what the hardware is given when it applies that itself.
   template <class Index>
@@ -45,7 +47,7 @@ struct SharedLayout {
   template <class Index>
   Index offset(const Index& row, const Index& column) const {
     if (swizzle_bytes == 0) return panel_offset(row, column);
-    const int64_t chunk = kChunkBytes / element_bytes;
+    const int64_t chunk = elements_in(kChunkBytes);
     const int64_t chunks = swizzle_bytes / kChunkBytes;
     const Index line = row / (kLineBytes / swizzle_bytes) % chunks;
     const Index slot = (column / chunk % chunks) ^ line;

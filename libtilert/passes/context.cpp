@@ -59,7 +59,9 @@ void Context::swizzle(const BufferRef& tile) {
   if (!swizzles()) return;
   const SharedLayout plain = shared_layout(tile);
   kernel.allocation(tile).swizzle_bytes =
-      SharedLayout::widest(plain.rows, plain.columns, plain.element_bytes).swizzle_bytes;
+      SharedLayout::widest(plain.rows, plain.columns % plain.packing == 0 ? plain.columns / plain.packing : 1,
+                           plain.element_bytes)
+          .swizzle_bytes;
 }
 
 SharedLayout Context::shared_layout(const BufferRef& tile) const {
@@ -67,7 +69,8 @@ SharedLayout Context::shared_layout(const BufferRef& tile) const {
   return {.rows = shape.size() > 1 ? shape.end()[-2] : 1,
           .columns = shape.back(),
           .element_bytes = tile->type.bytes(),
-          .swizzle_bytes = kernel.allocation(tile).swizzle_bytes};
+          .swizzle_bytes = kernel.allocation(tile).swizzle_bytes,
+          .packing = tile->type.is_packed() ? 2 : 1};
 }
 
 const FragmentLayout& Context::layout_of(const BufferRef& fragment) const {

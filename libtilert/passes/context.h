@@ -65,7 +65,7 @@ struct Context {
   const Program& program() const { return lowered.program; }
   /// One CPU thread runs the block, so a fragment is an ordinary row-major array.
   bool is_collapsed() const { return target.isa == Isa::Host && kernel.threads == 1; }
-  bool swizzles() const { return target.has_load_matrix && !options.plain; }
+  bool swizzles() const { return target.isa != Isa::Host && !options.plain; }
 
   template <class... Args>
   void remark(const Location& location, fmt::format_string<Args...> pattern, Args&&... arguments) {

@@ -102,6 +102,7 @@ class OperandCopier final : public Fields {
   explicit OperandCopier(Context& context) : context_(context) {}
 
   void region(std::string_view /*name*/, Region& field, Access access) override {
+    if (!field.buffer) return;
     if (!is_resolved_view(field.buffer)) return;
     const Buffer& view = *field.buffer;
     const Region tile =

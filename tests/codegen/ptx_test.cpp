@@ -56,8 +56,9 @@ const std::vector<std::tuple<DType, DType, std::string>> kMatrixTypes{{kFloat16,
 
 TEST_F(Ptx, WarpOps) {
   for (const auto& [input, accumulator, spelling] : kMatrixTypes)
-    EXPECT_THAT(assembled(kernel("mma a[0], a[16], c[4]", input, accumulator), "sm_80"),
-                HasSubstr("row.col." + spelling));
+    EXPECT_THAT(
+        assembled(kernel(format("mma a[0], a[16], c[4], k={}", 256 / input.bits()), input, accumulator), "sm_80"),
+        HasSubstr("row.col." + spelling));
   EXPECT_THAT(assembled(kernel(R"(
       load_matrix a[0], s[tx * 8]; load_matrix a[8], s[tx * 8], count=2, transpose=true
       load_matrix a[12], s[tx * 8], count=1; store_matrix a[16], s[tx * 8]

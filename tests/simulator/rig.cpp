@@ -70,7 +70,10 @@ void Thread::move_matrix(Op op, void* registers, const void* row, uint64_t count
 }
 
 void Thread::mma(Typed a, Typed b, Typed c, Line line) {
-  run(Op::Mma, {word(a.address), word(a.type), word(b.address), word(b.type), word(c.address), word(c.type)}, line);
+  run(Op::Mma,
+      {word(a.address), word(a.type), word(b.address), word(b.type), word(c.address), word(c.type), 16, 8,
+       word(256 / a.type.bits()), 0},
+      line);
 }
 
 void Thread::cp_async(const void* from, void* to, uint64_t bytes, bool valid, Line line) {
@@ -100,8 +103,8 @@ void Thread::mbarrier_wait(uint64_t* barrier, uint64_t parity, Line line) {
 
 void Thread::tma_load(uint64_t map, int32_t column, int32_t row, void* to, uint64_t* barrier, uint64_t multicast,
                       Line line) {
-  run(Op::TmaLoad, {map, 2, word(column), word(row), word(to), word(kUInt8), word(barrier), word(kUInt64), multicast},
-      line);
+  run(Op::TmaLoad,
+      {map, 2, word(column), word(row), word(to), word(kUInt8), word(barrier), word(kUInt64), multicast, 0, 0}, line);
 }
 
 void Thread::tma_store(uint64_t map, int32_t column, int32_t row, const void* from, Line line) {
@@ -111,7 +114,8 @@ void Thread::tma_store(uint64_t map, int32_t column, int32_t row, const void* fr
 void Thread::wgmma(const WgmmaOperands& op, Line line) {
   run(Op::Wgmma,
       {static_cast<uint64_t>(op.n), word(op.input), word(op.c.address), word(op.c.type), word(op.a_registers.address),
-       word(op.a_registers.type), op.a_descriptor, op.b_descriptor, op.a_mn_major, op.b_mn_major, op.accumulate},
+       word(op.a_registers.type), op.a_descriptor, op.b_descriptor, op.a_mn_major, op.b_mn_major, op.accumulate, 0, 0,
+       0, 0, 0},
       line);
 }
 

@@ -65,7 +65,7 @@ Value mma(Call& call) {
   };
   call.in.builder().emit_collective(
       ir::Mma{operand("multiplicand_a", "a_index", input, 16), operand("multiplicand_b", "b_index", input, 8),
-              operand("accumulator", "c_index", sum, int64_t{4} * sum.bytes())},
+              operand("accumulator", "c_index", sum, int64_t{4} * sum.bytes()), 16, 8, 256 / input.bits()},
       call.name);
   return {};
 }

@@ -19,7 +19,7 @@ struct Operator {
 
 std::span<const Operator> operators();
 
-inline constexpr std::array<std::string_view, 4> kScopeNames{"global", "shared", "fragment", "local"};
+inline constexpr std::array<std::string_view, 5> kScopeNames{"global", "shared", "fragment", "local", "tmem"};
 
 bool is_name_character(char character);
 /// Words that cannot name a variable or a buffer.

@@ -17,7 +17,9 @@ int64_t most_registers(const Kernel& kernel) {
 FragmentRegisters fragment_registers(const Kernel& kernel) {
   const std::vector<Touch> used = touches(kernel.body);
   FragmentRegisters registers;
-  for (const auto& [buffer, layout, swizzle, offset] : kernel.allocations) {
+  for (const Allocation& allocation : kernel.allocations) {
+    const BufferRef& buffer = allocation.buffer;
+    const std::optional<FragmentLayout>& layout = allocation.layout;
     if (buffer->scope != Scope::Fragment || !uses_buffer(used, buffer)) continue;
     const int64_t elements = layout ? layout->register_count() : ceil_div(buffer->element_count(), kernel.threads);
     const int64_t count = ceil_div(elements * buffer->type.bytes(), 4);

@@ -74,7 +74,12 @@ class GemmLowering {
                       const Element a =
                           a_is_shared_ ? Element{a_tiles, {i, constant(0)}} : Element{gemm_.a.buffer, {m, k}};
                       return unrolled(tiles_n, [&](const Expr& j) -> Block {
-                        return {Mma{a, {b_tiles, {j, constant(0)}}, {gemm_.c.buffer, {m, j * atom_.n()}}}};
+                        return {Mma{a,
+                                    {b_tiles, {j, constant(0)}},
+                                    {gemm_.c.buffer, {m, j * atom_.n()}},
+                                    atom_.m(),
+                                    atom_.n(),
+                                    atom_.k()}};
                       });
                     }));
              return body;
