@@ -102,7 +102,8 @@ class Stager {
                                        const Location& location) {
     const DType type = to.buffer->type;
     const std::vector<int64_t> shape = matrix_store_piece(context_, layout, type);
-    if (shape.empty() || std::ranges::count(touches(context_.kernel.body), to.buffer, &Touch::buffer) > 1)
+    if (shape.empty() || to.buffer->may_overlap ||
+        std::ranges::count(touches(context_.kernel.body), to.buffer, &Touch::buffer) > 1)
       return std::nullopt;
     const int64_t warps = context_.threads().count / kWarpThreads;
     const int64_t rows = shape[0];
