@@ -38,12 +38,12 @@ class Conversions : public OnDevice {
 };
 
 TEST_P(Conversions, EveryPairOfTypes) {
-  for (const DType from : all_types()) {
+  test_each(all_types(), [](DType from) {
     Words inputs = samples_of(from, 400);
     if (from.bits() == 16) std::erase_if(inputs, [](uint64_t bits) { return bits % 128 > 1 && bits % 127 != 0; });
     for (const DType to : all_types())
       if (to != from) check(from, to, inputs);
-  }
+  });
 }
 
 TEST_P(Conversions, EveryCodeWidensExactly) {
@@ -52,8 +52,8 @@ TEST_P(Conversions, EveryCodeWidensExactly) {
 }
 
 TEST_P(Conversions, EveryTieAndItsNeighboursRoundOnce) {
-  for (const DType to : all_types()) {
-    if (!to.is_float() || to.bits() > 16) continue;
+  test_each(all_types(), [](DType to) {
+    if (!to.is_float() || to.bits() > 16) return;
     for (const DType from : {kFloat32, kFloat64}) {
       Words inputs;
       for (uint64_t code = 0; code < mask_of(to); code += to.bits() == 16 ? 7 : 1) {
@@ -67,7 +67,7 @@ TEST_P(Conversions, EveryTieAndItsNeighboursRoundOnce) {
       }
       check(from, to, inputs);
     }
-  }
+  });
 }
 
 TEST_P(Conversions, LargeIntegersRoundOnce) {

@@ -58,10 +58,10 @@ class Integers : public OnDevice {
   }
 
   static void check_every_type(const std::string& expression, const Operation& operation, bool compares = false) {
-    for (const DType type : kIntegerTypes) {
+    test_each(kIntegerTypes, [&](DType type) {
       for (const int lanes : {1, 4})
         check({expression, type, compares ? kBool : type, lanes}, edges_of(type), operation);
-    }
+    });
   }
 };
 
@@ -97,14 +97,14 @@ TEST_P(Integers, AShiftBeyondTheWidthLeavesNothing) {
 }
 
 TEST_P(Integers, DivisionByAVariable) {
-  for (const DType type : kIntegerTypes) {
+  test_each(kIntegerTypes, [](DType type) {
     Words divisors = edges_of(type);
     std::erase(divisors, 0);
     for (const auto& [pattern, operation] : kDivisions) {
       for (const int lanes : {1, 4})
         check({format_erased(pattern, fmt::make_format_args("b")), type, type, lanes}, divisors, operation);
     }
-  }
+  });
 }
 
 TEST_P(Integers, DivisionByAConstant) {

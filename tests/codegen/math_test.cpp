@@ -120,19 +120,19 @@ class Math : public OnDevice {
 TEST_P(Math, ScalarsOfEveryTypeKeepTheirBounds) {
   for (const DType type : kFloatTypes) {
     const std::vector<Words> operands = operands_for(type);
-    for (const Function& function : kFunctions) check(function, type, 1, operands);
+    test_each(kFunctions, [&](const Function& function) { check(function, type, 1, operands); });
   }
 }
 
 TEST_P(Math, VectorsGiveTheBitsOfScalars) {
   for (const DType type : {kBFloat16, kFloat32, kFloat64}) {
     const std::vector<Words> operands = operands_for(type);
-    for (const Function& function : kFunctions) {
+    test_each(kFunctions, [&](const Function& function) {
       const Words scalars = Elementwise{function.expression, type}.apply(device(), operands);
       const Words vectors = Elementwise{function.expression, type, type, 4}.apply(device(), operands);
       EXPECT_TRUE(std::ranges::equal(scalars, vectors, [&](uint64_t a, uint64_t b) { return same_value(a, b, type); }))
           << function.expression << " of " << type.name();
-    }
+    });
   }
 }
 

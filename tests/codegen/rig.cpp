@@ -81,7 +81,7 @@ class Resident {
 std::shared_ptr<runtime::Device> device_named(const std::string& name) {
   static std::map<std::string, std::shared_ptr<runtime::Device>> devices;
   if (!devices.contains(name)) devices[name] = open(name);
-  return devices[name];
+  return devices.at(name);
 }
 
 Artifact compile_text(const std::string& text, const std::string& target_name) {

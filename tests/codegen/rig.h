@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +49,15 @@ struct Elementwise {
   std::string program(size_t operand_count) const;
   Words apply(const std::string& device, const std::vector<Words>& operands) const;
 };
+
+/// Calls `test` on every item at once. These tests spend their time compiling, and a GPU's host has many cores.
+template <class Item, class Test>
+void test_each(const std::vector<Item>& items, const Test& test) {
+  std::vector<std::future<void>> runs;
+  runs.reserve(items.size());
+  for (const Item& item : items) runs.push_back(std::async(std::launch::async, test, item));
+  for (std::future<void>& each : runs) each.get();
+}
 
 /// What `ptxas -v` says, or nothing if it is not on the PATH. Its refusal fails the test.
 std::optional<std::string> assemble(const std::string& ptx, const std::string& arch);
