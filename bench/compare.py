@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 
 import peers
+from checkout import BUILD, ROOT, tilert
 from solutions import SOLUTIONS, Argument, Solution
-from tilert_api import BUILD, ROOT, Device, Kernel, TensorView
 from tuning import Search
 
 Record = dict[str, Any]
-Load = Callable[..., Kernel]
+Load = Callable[..., tilert.Kernel]
 
 MAX_ERROR = 4e-3  # relative to a float64 reference; rounding a right result to bfloat16 gives 1.7e-3
 
@@ -26,23 +26,18 @@ MAX_ERROR = 4e-3  # relative to a float64 reference; rounding a right result to 
 class Launcher:
     """A kernel as `peers.time_launches` calls one: it makes its results, and runs on torch's current stream."""
 
-    def __init__(self, kernel: Kernel, sizes: Mapping[str, int], input_count: int) -> None:
+    def __init__(self, kernel: tilert.Kernel, sizes: Mapping[str, int], input_count: int) -> None:
         self.kernel = kernel
-        self.shapes = kernel.shapes(sizes, first=input_count)
-        self.workspace = torch.empty(kernel.workspace_bytes(sizes), device="cuda", dtype=torch.uint8)
+        self.shapes = [kernel.shape_at(sizes, index) for index in range(input_count, len(kernel.parameters))]
+        self.workspace = torch.empty(kernel.workspace_at(sizes), device="cuda", dtype=torch.uint8)
 
     def __call__(self, *inputs: Argument, poison: bool = False) -> peers.Inputs:
         results = tuple(torch.empty(shape, device="cuda", dtype=torch.bfloat16) for shape in self.shapes)
         if poison:  # fresh memory could still hold a peer's right answer
             for result in results:
                 result.fill_(float("nan"))
-        arguments = [view_of(one) if isinstance(one, Tensor) else one for one in inputs + results]
-        self.kernel.launch(arguments, torch.cuda.current_stream().cuda_stream, view_of(self.workspace))
+        self.kernel(*inputs, *results, workspace=self.workspace)
         return results
-
-
-def view_of(tensor: Tensor) -> TensorView:
-    return TensorView(tensor.data_ptr(), str(tensor.dtype).removeprefix("torch."), tensor.shape, tensor.stride())
 
 
 def checked_error(got: Tensor | peers.Inputs, want: peers.Inputs) -> float:
@@ -62,7 +57,7 @@ def time_tilert(solution: Solution, load: Load, sets: list[peers.Inputs], want: 
         launch = Launcher(kernel, sizes, len(prepared[0]))
         error = checked_error(launch(*prepared[0], poison=True), want)
         us = peers.time_launches(launch, prepared)
-        return {"tilert_us": us, "rel_error": error, "configuration": kernel.tuned_configuration(sizes)}
+        return {"tilert_us": us, "rel_error": error, "configuration": solution.search.winner(kernel)}
 
 
 class Failures:
@@ -118,7 +113,7 @@ def describe(record: Record, problem: peers.Problem) -> str:
     )
 
 
-def measure_overheads(device: Device) -> Record:
+def measure_overheads(device: tilert.Device) -> Record:
     command = [str(BUILD / "bin/tilert-overheads"), device.name]
     figures: Record = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
     print("overheads:", json.dumps(figures), flush=True)
@@ -156,7 +151,7 @@ def main() -> int:
         parser.exit(1, "error: PyTorch finds no CUDA GPU; bench/cpu_gemm.py is the benchmark for a CPU\n")
 
     failures = Failures()
-    with Device(f"cuda:{torch.cuda.current_device()}") as device:
+    with tilert.Device(f"cuda:{torch.cuda.current_device()}") as device:
         load = partial(Search.load, device=device, store=args.db, retune=args.retune)
         report: Record = {"device": device.model, "commit": current_commit(), "cases": [], "failures": failures.reasons}
         for name, case in cases.items():

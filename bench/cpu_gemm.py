@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tilert_api import BUILD, ROOT, Device, TensorView
+from checkout import BUILD, ROOT, tilert
 from tuning import Grid, Search
 
 SPACE: list[Grid] = [{"block_M": [128, 256], "block_N": [128, 256], "block_K": [64, 128, 256], "num_stages": 1}]
@@ -41,19 +41,18 @@ def main() -> int:
         parser.exit(1, "error: this NumPy does not use OpenBLAS; the one from PyPI does\n")
     a, b, c = np.random.default_rng(0).standard_normal((3, size, size), dtype=np.float32)
     want = a.astype(np.float64) @ b.astype(np.float64).T
-    views = [TensorView(array.ctypes.data, "float32", array.shape) for array in (a, b, c)]
     search = Search(str(ROOT / "examples/matmul.py"), {"N": size, "K": size, "dtype": "float32"}, {"M": size}, SPACE)
 
     with (
-        Device("cpu") as device,
+        tilert.Device("cpu") as device,
         search.load(device, args.db, args.retune) as kernel,
         threadpool_limits(device.multiprocessors),
     ):
         print(f"{device.model}, {device.multiprocessors} threads, float32 {size}^3")
         print(f"OpenBLAS {blas['version']} with its {blas['architecture']} kernels")
-        print(f"tilert tuned to {kernel.tuned_configuration(search.sizes)}")
+        print(f"tilert tuned to {search.winner(kernel)}")
         sides: dict[str, Callable[[], object]] = {
-            "tilert": lambda: kernel.launch(views),
+            "tilert": lambda: kernel(a, b, c),
             "OpenBLAS": lambda: np.matmul(a, b.T, out=c),
         }
         seconds: dict[str, list[float]] = {name: [] for name in sides}

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checkout import BUILD, ROOT
 from peers import MLA_SCALE, group_starts
-from tilert_api import BUILD, ROOT
 from tuning import Grid, Search
 
 Argument: TypeAlias = Tensor | int | float

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tilert_api import BUILD, Device, Kernel
+from checkout import BUILD, tilert
 
 Grid = Mapping[str, int | str | Sequence[int | str]]
 
@@ -35,19 +35,29 @@ class Search:
         lines = [f"{key} = {toml_value(value)}\n" for key, value in keys.items() if value]
         return f'budget = "{BUDGET_SECONDS}s"\n[[kernel]]\n' + "".join(lines)
 
-    def load(self, device: Device, store: Path | None, retune: bool) -> Kernel:
+    def load(self, device: tilert.Device, store: Path | None, retune: bool) -> tilert.Kernel:
         """With no store, the kernel is in its default configuration."""
         if store and (retune or not self.is_tuned(device, store)):
             self.tune(device, store)
-        return Kernel(device, store, self.source, self.params)
+        return self.find(device, store)
 
-    def is_tuned(self, device: Device, store: Path) -> bool:
+    def find(self, device: tilert.Device, store: Path | None) -> tilert.Kernel:
+        path, _, entry = self.source.partition(":")
+        with tilert.Context(store) as context:
+            return context.kernel(device, path, self.params, entry)
+
+    def winner(self, kernel: tilert.Kernel) -> dict[str, str] | None:
+        """What tuning chose at exactly these sizes on this model of device, if it has been done."""
+        chosen = kernel.configuration_at(self.sizes)
+        return chosen.defines if (chosen.sizes, chosen.device_model) == (self.sizes, kernel.device.model) else None
+
+    def is_tuned(self, device: tilert.Device, store: Path) -> bool:
         if not store.exists():
             return False
-        with Kernel(device, store, self.source, self.params) as kernel:
-            return kernel.tuned_configuration(self.sizes) is not None
+        with self.find(device, store) as kernel:
+            return self.winner(kernel) is not None
 
-    def tune(self, device: Device, store: Path) -> None:
+    def tune(self, device: tilert.Device, store: Path) -> None:
         log = store.with_suffix(".log")
         log.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder, log.open("a", encoding="utf-8") as trials:

@@ -116,7 +116,7 @@ class Kernel(_Handle):
 
     def __init__(self, device: Device, function: str, *arguments: object) -> None:
         super().__init__("kernel", function, *arguments)
-        self._device = device
+        self.device = device
         kernel, one = _abi.KernelInfo(), _abi.ParameterInfo()
         _abi.call("kernel_get_info", self._pointer, c.byref(kernel))
         self.parameters: list[Parameter] = []
@@ -126,9 +126,16 @@ class Kernel(_Handle):
             self.parameters.append(Parameter(one.name.decode(), *flags, one.rank))
 
     def __call__(
-        self, *values: Tensor | float | None, stream: int | None = None, workspace: Tensor | None = None
+        self,
+        *values: Tensor | float | None,
+        stream: int | None = None,
+        workspace: Tensor | None = None,
+        dependent: bool = False,
     ) -> None:
-        """Launch with one value for each parameter, outputs included; by default on PyTorch's current stream."""
+        """Launch with one value for each parameter, outputs included; by default on PyTorch's current stream.
+
+        With `dependent`, a kernel that calls T.pdl_sync may start before the previous one has finished.
+        """
         arguments, borrowed = (_abi.Argument * len(values))(), []
         for index, (argument, value) in enumerate(zip(arguments, values, strict=True)):
             if isinstance(value, numbers.Integral):
@@ -143,7 +150,7 @@ class Kernel(_Handle):
                     raise Error(f"error: argument '{self.parameters[index].name}' is written, but is read-only")
                 argument.tensor = c.addressof(tensor.fields)
         room = (None, 0) if workspace is None else Borrowed(workspace).as_bytes()
-        options = _abi.LaunchOptions(self._device._stream(stream), *room)
+        options = _abi.LaunchOptions(self.device._stream(stream), *room, _abi.LAUNCH_DEPENDENT * dependent)
         _abi.call("kernel_launch", self._pointer, arguments, c.c_size_t(len(values)), c.byref(options))
 
     def shape_at(self, sizes: Sizes, parameter: int) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 
 ARGUMENT_INTEGER, ARGUMENT_REAL = 1, 2
 CONTEXT_FROZEN = 1
+LAUNCH_DEPENDENT = 1
 LOG_WARNING = 1
 MEMORY_HOST = 1
 PARAMETER_TENSOR, PARAMETER_WRITTEN = 1, 4
@@ -54,7 +55,7 @@ VersionedTensor = _struct(version=c.c_uint64, manager=c.c_void_p, deleter=c.c_vo
 ContextOptions = _sized(store=_text, log=LogCallback, log_user_data=c.c_void_p, flags=c.c_uint64, shipped_store=_text)
 SourceOptions = _sized(include_directories=_texts, include_directory_count=_count)
 Request = _sized(source=c.c_void_p, entry=_text, defines=c.POINTER(Define), define_count=_count)
-LaunchOptions = _sized(stream=c.c_uint64, workspace=c.c_void_p, workspace_bytes=_count)
+LaunchOptions = _sized(stream=c.c_uint64, workspace=c.c_void_p, workspace_bytes=_count, flags=c.c_uint64)
 TuneOptions = _sized(
     space=c.POINTER(DefineAxis),
     space_count=_count,

@@ -6,6 +6,7 @@ from . import _abi
 _is_capsule_named = c.PYFUNCTYPE(c.c_int, c.py_object, c.c_char_p)(("PyCapsule_IsValid", c.pythonapi))
 _pointer_in = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
 _READ_ONLY = 1
+_NO_STREAM = -1
 
 
 class Tensor(Protocol):
@@ -20,10 +21,12 @@ class Borrowed:
     def __init__(self, tensor: Any) -> None:
         if getattr(tensor, "requires_grad", False):
             tensor = tensor.detach()
+        # The launch goes on PyTorch's own stream. Ordering it before another would only spoil a graph's capture.
+        order = {"stream": _NO_STREAM} if getattr(tensor, "is_cuda", False) else {}
         try:
-            self._capsule = tensor.__dlpack__(max_version=(1, 0))
+            self._capsule = tensor.__dlpack__(max_version=(1, 0), **order)
         except TypeError:  # before DLPack 1.0
-            self._capsule = tensor.__dlpack__()
+            self._capsule = tensor.__dlpack__(**order)
         if _is_capsule_named(self._capsule, b"dltensor"):
             self.fields, self.is_read_only = _abi.Tensor.from_address(_pointer_in(self._capsule, b"dltensor")), False
         else:
