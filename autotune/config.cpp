@@ -281,7 +281,7 @@ class Reader {
 
   KernelConfig kernel(const toml::table& keys, const Search& common) const {
     allow_only(keys, {"source", "include", "params", "space", "constraints", "sizes", "args", "inputs", "expected",
-                      "budget", "timeout", "tolerance", "allow_weak_reference", "check_other_sizes"});
+                      "budget", "timeout", "tolerance", "allow_weak_reference", "check_other_sizes", "tune"});
     KernelConfig kernel{.search = common, .points = {Point()}};
     Search& search = kernel.search;
     read_source(keys, kernel);
@@ -307,6 +307,9 @@ class Reader {
     read_times(keys, search);
     read_flag(keys, "allow_weak_reference", search.allow_weak_reference);
     read_flag(keys, "check_other_sizes", search.check_other_sizes);
+    bool is_tuned = true;
+    read_flag(keys, "tune", is_tuned);
+    if (!is_tuned) kernel.points.clear();
     return kernel;
   }
 

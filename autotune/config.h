@@ -14,7 +14,7 @@ namespace tilert::autotune {
 /// One [[kernel]] table.
 struct KernelConfig {
   Search search;
-  std::vector<Point> points;  ///< At least one.
+  std::vector<Point> points;  ///< None if it is only to be packed.
 
   Location location;
   std::map<std::string, Location> name_locations;  ///< Of the keys under `params`, `space`, `sizes` and the like.
