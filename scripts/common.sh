@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_packages=(
   g++ cmake ninja-build lld llvm-22-dev zlib1g-dev libzstd-dev
   libboost-context-dev libcereal-dev libcli11-dev libfmt-dev libsqlite3-dev libtomlplusplus-dev libxxhash-dev
-  nlohmann-json3-dev libgtest-dev libgmock-dev
+  libjansson-dev nlohmann-json3-dev libgtest-dev libgmock-dev
 )
 
 # install_missing PACKAGE...

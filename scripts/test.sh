@@ -4,8 +4,8 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-# For the tests of the installed tree and of the bindings.
-install_missing pkgconf python3-numpy golang-go
+# For the tests of the installed tree, of the bindings, and of living beside another LLVM.
+install_missing pkgconf python3-numpy golang-go libllvm14 git
 command -v cargo >/dev/null || install_missing cargo rust-clippy rustfmt
 
 build all

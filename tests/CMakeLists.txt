@@ -15,6 +15,17 @@ function(tilert_test name)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+set(TILERT_PYTHON /usr/bin/python3 CACHE FILEPATH
+  "Runs the Python tests. It needs NumPy, and those that need PyTorch, Triton or transformers are skipped without")
+
+# tilert_python_test(<name> <file>) runs a file that may import the binding, and exits with 77 if it cannot run here.
+function(tilert_python_test name file)
+  add_test(NAME ${name} COMMAND ${TILERT_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} --verbose)
+  set(variables
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/bindings/python TILERT_BUILD=${PROJECT_BINARY_DIR} TILERT_LIBRARY=$<TARGET_FILE:tilert>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${variables}" SKIP_RETURN_CODE 77)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

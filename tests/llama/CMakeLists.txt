@@ -1,0 +1,1 @@
+tilert_python_test(llama.example llama_test.py)

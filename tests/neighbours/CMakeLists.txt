@@ -1,0 +1,2 @@
+tilert_python_test(neighbours.another_llvm llvm_test.py)
+tilert_python_test(neighbours.torch_and_triton torch_test.py)
