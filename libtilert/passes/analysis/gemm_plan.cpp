@@ -8,6 +8,7 @@ namespace tilert::passes {
 namespace {
 
 constexpr int64_t kMaxWarpGroupColumns = 256;
+constexpr int64_t kInstructionRegisters = 28;  ///< Besides its accumulator.
 
 int64_t widest_instruction(const Context& context, const Gemm& gemm, const MatrixAtom& atom, int64_t columns) {
   if (atom.kind == MatrixAtom::Kind::Warp) return atom.n();
@@ -15,8 +16,11 @@ int64_t widest_instruction(const Context& context, const Gemm& gemm, const Matri
   // Where b's rows run along n, an instruction takes whole panels of them.
   if (!gemm.transpose_b) step = std::max(step, context.shared_layout(gemm.b.buffer).panel_columns());
   const int64_t registers = context.registers - kWorkingRegisters;
-  for (int64_t width = std::min({columns, kMaxWarpGroupColumns, 2 * registers}) / step * step; width > 0;
-       width -= step) {
+  // ptxas wants each instruction to fit the registers that a thread starts with, whatever it is given later.
+  const int64_t at_launch =
+      registers_at_launch(context.kernel.threads, context.kernel.min_blocks) - kInstructionRegisters;
+  const int64_t widest = std::min({columns, kMaxWarpGroupColumns, 2 * registers, std::max(2 * at_launch, step)});
+  for (int64_t width = widest / step * step; width > 0; width -= step) {
     if (columns % width == 0) return width;
   }
   return 0;
