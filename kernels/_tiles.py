@@ -21,7 +21,7 @@ class Tiling(NamedTuple):
     panel: int = 8  # tiles are taken in bands this many high, so that their operands stay in the L2 cache
     split: int = 1  # K is cut into this many parts, which a second launch adds up
     transposed: bool = False  # the product is worked out transposed, so that block_M can be any multiple of 8
-    cluster_N: int = 1  # in place of `cluster`: this many blocks take tiles side by side, and share their loads of A
+    cluster_N: int = 1  # and this many take tiles side by side, and share their loads of A
 
 
 def tilings(*choices, **options):
@@ -45,29 +45,31 @@ class Schedule:
         self.clusters = T.ceildiv(self.tiles, T.max(self.waves, 1)) if tiling.persistent else self.tiles
 
     def launch(self):
+        tiling = self.tiling
         if self.cluster == 1:
-            return T.Kernel(self.clusters, threads=self.tiling.threads)
-        return T.ClusterKernel(self.clusters * self.cluster, cluster_dims=self.cluster, threads=self.tiling.threads)
+            return T.Kernel(self.clusters, 1, threads=tiling.threads)
+        shape = (tiling.cluster, tiling.cluster_N, 1)
+        return T.ClusterKernel(self.clusters * shape[0], shape[1], cluster_dims=shape, threads=tiling.threads)
 
     def turns(self, block):
         if not self.tiling.persistent:
             return 1
-        return T.ceildiv(self.tiles - block // self.cluster, T.max(self.clusters, 1))
+        return T.ceildiv(self.tiles - block[0] // self.tiling.cluster, T.max(self.clusters, 1))
 
     def tile(self, block, turn):
         """The layer, counting each part of a split as one, and the first row and column of a block's tile."""
         tiling = self.tiling
-        number = block // self.cluster + turn * self.clusters
+        down, beside = block
+        number = down // tiling.cluster + turn * self.clusters
         per_layer = T.max(self.rows, 1) * self.columns
         band = max(tiling.panel // tiling.cluster, 1)
         top = number % per_layer // (band * self.columns) * band
         within = number % per_layer % (band * self.columns)
         height = T.max(T.min(self.rows - top, band), 1)
-        row = (top + within % height) * tiling.cluster + block % tiling.cluster
+        row = (top + within % height) * tiling.cluster + down % tiling.cluster
         # Bands run in turn to the right and to the left, so that each begins with the columns that are in the cache.
         across = T.if_then_else(top // band % 2 == 0, within // height, T.max(self.columns - 1 - within // height, 0))
-        column = across * tiling.cluster_N + block // tiling.cluster % tiling.cluster_N
-        return number // per_layer, row * tiling.block_M, column * tiling.block_N
+        return number // per_layer, row * tiling.block_M, (across * tiling.cluster_N + beside) * tiling.block_N
 
 
 def rows_to_fill(N, block_M, block_N):

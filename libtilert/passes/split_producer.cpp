@@ -4,7 +4,7 @@
 //     producer    wait until empty; start the loads, which complete `full`
 //     consumers   wait until full, before the first read; after the last, each warp arrives at `empty`
 //
-// Under multicast the loads of one block land in all of its cluster, so `empty` hears from the warps of all of them.
+// Under multicast the loads of one block land in others of its cluster, so `empty` hears from the warps of all.
 // Both sides count their own turns, so a copy may stand in any loop and under any condition that both can evaluate.
 
 #include <algorithm>
@@ -170,9 +170,9 @@ class Splitter {
 
     for (const Stmt& stmt : copies) {
       const Copy& whole = *stmt.as<Copy>();
-      const std::optional<Copy> share =
+      const std::optional<Share> share =
           ring.channel.is_multicast ? share_of(context_, foresight_, whole) : std::nullopt;
-      const Copy& copy = share ? *share : whole;
+      const Copy& copy = share ? share->copy : whole;
       const BufferRef& versions = ring.versions[std::ranges::find(tiles, copy.to.buffer) - tiles.begin()];
       result.emplace_back(
           StartCopy{
@@ -180,7 +180,7 @@ class Splitter {
               .to = version_of(versions, copy.to, slot),
               .engine = CopyEngine::Tma,
               .barrier = full,
-              .multicast = share ? constant((int64_t{1} << listeners(ring)) - 1) : Expr(),
+              .multicast = share ? share->receivers : Expr(),
               .eviction = copy.eviction,
               .tensor_map = use_tensor_map(context_, tensor_map_for(context_, copy.from, copy.to).value()),
               .is_expected = true,

@@ -142,7 +142,7 @@ TEST_P(StdGemm, FewRowsAndSplitK) {
 TEST_P(StdGemm, TransposedAndSideBySide) {
   expect_gemm(n_, k_, {{"tiling", "(40, 128, 64, 3, 256, True, 1, 8, 1, True)"}});
   if (GetParam() != "sim:sm_80")
-    expect_activated("relu", {{"tiling", "(48, 64, 64, 3, 128, False, 1, 8, 1, True, 2)"}});
+    expect_activated("relu", {{"tiling", "(48, 64, 64, 3, 128, False, 2, 8, 1, True, 2)"}});
 }
 
 TEST_P(StdGemm, BatchedWithBiasAndEachActivation) {

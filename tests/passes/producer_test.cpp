@@ -66,6 +66,12 @@ TEST(Producer, SharesWithTheClusterOnlyTheLoadsThatAreTheSame) {
   EXPECT_THAT(remarks("bx % 2 * 512 + k * 64"), Not(HasSubstr("shared with the cluster")));
 }
 
+TEST(Producer, SharesALoadAlongOneAxisOfTheCluster) {
+  const Lowering lowering =
+      with_loop(format("copy A[bx * 512 + k * 64:+64, 0:+32], a; {}", kStore), "grid=[2, 2], cluster_x=2, cluster_y=2");
+  EXPECT_THAT(lowering.after("split_producer"), testing::ContainsRegex("multicast=[^,]*5[^,]*bx"));
+}
+
 /// Without the fence, an H100 refills the tile under loads that are still on their way.
 TEST(Producer, OrdinaryReadsAreFencedBeforeTheTileIsGivenBack) {
   const std::string text = with_loop(format("copy A[k * 64:+64, 0:+32], a; {}", kStore)).after("place_fences");

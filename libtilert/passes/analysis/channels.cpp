@@ -40,7 +40,9 @@ class SiteFinder {
       if (foresight_.unknown.splits(stmt)) continue;
       Site inside = around;
       inside.is_repeated = around.is_repeated || !stmt.is<If>();
-      inside.is_in_step = around.is_in_step && !foresight_.unshared.splits(stmt);
+      inside.is_in_step = around.is_in_step && std::ranges::none_of(foresight_.unshared, [&](const auto& axis) {
+                            return axis.second.splits(stmt);
+                          });
       if (const auto* loop = stmt.as<For>(); loop != nullptr && loop->stages > 0) {
         inside.stages = loop->stages;
         inside.location = stmt.location;
@@ -114,9 +116,13 @@ std::optional<Channel> channel_of(const std::vector<Site>& sites, const std::vec
 
 }  // namespace
 
-Foresight::Foresight(const Context& context)
-    : unknown(context, changing_buffers(context.kernel)),
-      unshared(context, changing_buffers(context.kernel), context.ranks) {}
+Foresight::Foresight(const Context& context) : unknown(context, changing_buffers(context.kernel)) {
+  auto rank = context.ranks.begin();
+  for (int axis = 0; axis < std::ssize(context.kernel.cluster); ++axis) {
+    if (context.kernel.cluster[axis] > 1)
+      unshared.emplace(axis, Divergence(context, changing_buffers(context.kernel), {*rank++}));
+  }
+}
 
 std::vector<Channel> find_channels(const Context& context, const Foresight& foresight) {
   SiteFinder finder(context, foresight);
@@ -144,19 +150,35 @@ std::vector<Channel> find_channels(const Context& context, const Foresight& fore
   return channels;
 }
 
-std::optional<Copy> share_of(const Context& context, const Foresight& foresight, Copy copy) {
-  const int64_t blocks = context.kernel.cluster_blocks();
-  const std::vector<int64_t> extents = *as_integers(varying_extents(copy.to));
-  if (blocks == 1 || extents.size() != 2 || extents[0] % (blocks * SharedLayout::kPatternRows) != 0 ||
-      std::ranges::any_of(copy.from.origin, [&](const Expr& start) { return foresight.unshared.varies(start); })) {
-    return std::nullopt;
+std::optional<Share> share_of(const Context& context, const Foresight& foresight, Copy copy) {
+  // The blocks that need the same are those reached along the axes on which the copy does not depend.
+  int64_t blocks = 1;
+  int64_t pattern = 1;
+  int64_t stride = 1;
+  Expr place = constant(0);
+  Expr first = constant(0);
+  for (const auto& entry : foresight.unshared) {
+    const int64_t extent = context.kernel.cluster[entry.first];
+    const Expr rank = context.kernel.block_index[entry.first] % extent;
+    if (std::ranges::any_of(copy.from.origin, [&](const Expr& start) { return entry.second.varies(start); })) {
+      first = first + rank * stride;
+    } else {
+      place = place + rank * blocks;
+      blocks *= extent;
+      for (int64_t step = 1; step < extent; ++step) pattern |= pattern << stride;
+    }
+    stride *= extent;
   }
+  const std::vector<int64_t> extents = *as_integers(varying_extents(copy.to));
+  if (blocks == 1 || extents.size() != 2 || extents[0] % (blocks * SharedLayout::kPatternRows) != 0)
+    return std::nullopt;
   const int64_t rows = extents[0] / blocks;
   for (Region* region : {&copy.from, &copy.to}) {
-    region->origin = element_at(*region, {context.kernel.cluster_rank() * rows, constant(0)}).indices;
+    region->origin = element_at(*region, {place * rows, constant(0)}).indices;
     *std::ranges::find_if(region->extents, [](const Expr& extent) { return !extent.is_integer(1); }) = constant(rows);
   }
-  return tensor_map_for(context, copy.from, copy.to) ? std::optional(copy) : std::nullopt;
+  if (!tensor_map_for(context, copy.from, copy.to)) return std::nullopt;
+  return Share{std::move(copy), binary(ExprKind::Shl, constant(pattern), first)};
 }
 
 std::optional<Readers> readers_of(const Block& block, size_t position, const BufferRef& tile) {

@@ -9,7 +9,8 @@ struct Foresight {
   explicit Foresight(const Context& context);
 
   Divergence unknown;
-  Divergence unshared;  ///< Also what differs between the blocks of a cluster.
+  /// For each axis along which a cluster has several blocks: also what differs between those.
+  std::map<int, Divergence> unshared;
 };
 
 /// Shared tiles that a thread of its own could fill by TMA, ahead of the threads that read them. Each is written only
@@ -18,15 +19,19 @@ struct Channel {
   std::vector<BufferRef> tiles;  ///< Those that are filled one after another, and read by the same statements.
   int64_t stages = 1;
   bool is_refilled = false;
-  /// The blocks of the cluster fill it equally often, and some copy is the same in all of them.
+  /// The blocks of the cluster fill it equally often, and some copy is the same in several of them.
   bool is_multicast = false;
   Location location;
 };
 
 std::vector<Channel> find_channels(const Context& context, const Foresight& foresight);
 
-/// The part of a copy that this block can make for its whole cluster, if all the blocks make the same one.
-std::optional<Copy> share_of(const Context& context, const Foresight& foresight, Copy copy);
+/// The part of a copy that this block makes for all those of its cluster that need the same.
+struct Share {
+  Copy copy;
+  Expr receivers;  ///< A bit for each, by rank.
+};
+std::optional<Share> share_of(const Context& context, const Foresight& foresight, Copy copy);
 
 /// The first and the last statement from `position` on that read what the tile holds there.
 struct Readers {

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kStripWidth = 16;
 constexpr int64_t kMatrixSize = 8;
 constexpr int64_t kLaneDigits = 2;
-constexpr int64_t kLongestTransposedPiece = 128;
+constexpr int64_t kLongestTransposedPiece = 64;
 
 /// Each warp holds a strip of the tile. It runs along the rows as a gemm leaves it, and down the columns if transposed.
 int strip_dim(const FragmentLayout& canonical) { return canonical.threads[0].dim; }
