@@ -1,11 +1,14 @@
 """How the matrix kernels cut their result into tiles, and deal those out to blocks."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
 import tilelang
 import tilelang.language as T
 from _target import follow_previous_kernel, multiprocessors
+
+TILE_OVERHEAD = 3300  # A tile takes as long as this many more elements would.
 
 
 class Tiling(NamedTuple):
@@ -32,10 +35,10 @@ def tilings(*choices, **options):
 
 
 class Schedule:
-    """Shares `layers` results of M x N among the blocks of one launch."""
+    """Shares `layers` results of M x N among the blocks of one launch, which has none unless `is_chosen` is 1."""
 
-    def __init__(self, tiling, M, N, layers=1):
-        self.tiling, self.M = tiling, M
+    def __init__(self, tiling, M, N, layers=1, is_chosen=1):
+        self.tiling, self.M, self.is_chosen = tiling, M * is_chosen, is_chosen
         self.cluster = tiling.cluster * tiling.cluster_N
         self.rows = T.ceildiv(M, tiling.block_M * tiling.cluster)
         self.columns = T.ceildiv(N, tiling.block_N * tiling.cluster_N)
@@ -46,10 +49,11 @@ class Schedule:
 
     def launch(self):
         tiling = self.tiling
+        clusters = self.clusters * self.is_chosen
         if self.cluster == 1:
-            return T.Kernel(self.clusters, 1, threads=tiling.threads)
+            return T.Kernel(clusters, 1, threads=tiling.threads)
         shape = (tiling.cluster, tiling.cluster_N, 1)
-        return T.ClusterKernel(self.clusters * shape[0], shape[1], cluster_dims=shape, threads=tiling.threads)
+        return T.ClusterKernel(clusters * shape[0], shape[1], cluster_dims=shape, threads=tiling.threads)
 
     def turns(self, block):
         if not self.tiling.persistent:
@@ -77,18 +81,35 @@ def rows_to_fill(N, block_M, block_N):
     return 2 * multiprocessors() // 3 // tilelang.cdiv(N, block_N) * block_M
 
 
+def is_above(a, b):
+    """1 or 0, in the few steps that a launch has time for."""
+    return T.min(T.max(a - b, 0), 1)
+
+
+def least_wasteful(choices, M, N, layers):
+    """1 for the tiling that would finish first, and 0 for the others."""
+    costs = []
+    for index, tiling in enumerate(choices):
+        per_wave = (tiling.block_M * tiling.block_N + TILE_OVERHEAD) // 64 * len(choices)
+        costs.append(Schedule(tiling, M, N, layers).waves * per_wave + index)  # No two are equal.
+    least = functools.reduce(T.min, costs)
+    return [is_above(least + 1, cost) for cost in costs]
+
+
 def launch_all(multiply, tensors, tiling, defaults, M, N, layers=1):
     """Calls the macro `multiply` with a Schedule and the tensors, for the tuned tiling if there is one.
 
-    Otherwise each of `defaults` is a launch: (most rows, tiling), with no limit in the last. Only the first that
-    allows M has any blocks, and a launch with none costs nothing.
+    Otherwise each of `defaults` is (most rows, tiling, ...), with no limit in the last, and each tiling is a launch.
+    Of the first entry that allows M, the tiling that wastes least has blocks. A launch with none is skipped.
     """
     fewest = 0
-    for most, each in [(None, tiling)] if tiling else defaults:
+    for most, *choices in [(None, tiling)] if tiling else defaults:
         if most is not None and most <= fewest:
             continue
-        rows = M if most is None else T.if_then_else(most >= M, M, 0)
-        multiply(Schedule(Tiling(*each), T.if_then_else(fewest < M, rows, 0) if fewest else rows, N, layers), *tensors)
+        is_in_range = (is_above(M, fewest) if fewest else 1) * (1 if most is None else is_above(most + 1, M))
+        choices = [Tiling(*each) for each in choices]
+        for each, is_chosen in zip(choices, least_wasteful(choices, M, N, layers), strict=True):
+            multiply(Schedule(each, M, N, layers, is_in_range * is_chosen), *tensors)
         fewest = most
 
 

@@ -3,7 +3,7 @@
 import tilelang
 import tilelang.language as T
 from _target import by_target, follow_previous_kernel
-from _tiles import add_parts, launch_all, rows_to_fill, tilings
+from _tiles import Tiling, add_parts, launch_all, rows_to_fill, tilings
 
 ACTIVATIONS = {
     None: lambda x: x,
@@ -15,15 +15,24 @@ ACTIVATIONS = {
 
 
 def space(N, K, *, batch_invariant=False, **_):
+    # What counts most is that the tiles fill the last wave of blocks, so there are many sizes.
     hopper = [
         *tilings(128, 256, 64, 4, 256, persistent=True, cluster=[2, 1], panel=[16, 8]),
-        *tilings(256, 128, 64, 4, 256, persistent=True, cluster=[2, 1]),
-        *tilings(128, [192, 128], 64, 5, 256, persistent=True, cluster=[2, 1]),
-        *tilings(128, [288, 352], 64, 3, 256, persistent=True, cluster=[2, 1]),
+        *tilings(256, [144, 128], 64, 4, 256, persistent=True, panel=16, cluster_N=[2, 1]),
+        *tilings(192, 192, 64, 4, 384, persistent=True, panel=16, cluster_N=[2, 1]),
+        *tilings(128, 224, 64, 4, 256, persistent=True),
+        *tilings(128, [192, 160], 64, 5, 256, persistent=True, cluster=[2, 1]),
+        *tilings(128, [144, 128, 96], 64, 6, 256, cluster=[2, 1]),
+        *tilings([144, 160], 256, 64, 4, 256, persistent=True, transposed=True),
+        *tilings(176, 256, 64, 3, 256, persistent=True, transposed=True, cluster=[2, 1]),
+        *tilings([104, 112, 144, 160, 176, 200], 192, 64, 4, 384, persistent=True, transposed=True),
+        *tilings([160, 200], 128, 64, 5, 256, persistent=True, transposed=True, cluster=[2, 1]),
+        *tilings([80, 96, 104, 112], 128, 64, 7, 256, transposed=True),
+        *tilings([24, 40], 64, 256, 4, 128, transposed=True),
         *tilings(64, 128, 64, 8, 128),
-        *tilings(128, 64, 64, 8, 128),
         *tilings(64, 96, 128, 5, 128, cluster=[1, 2]),
-        *tilings(64, [64, 32], 128, 6, 128, cluster=[1, 2]),
+        *tilings(64, [64, 48, 32], 128, 6, 128, cluster=[1, 2]),
+        *tilings(64, 32, 128, 8, 128, cluster_N=2),
     ]
     gpu = tilings([128, 64], [128, 256, 64], [32, 64], 3, [128, 256])
     cpu = tilings([128, 64, 16], [128, 256, 64], [128, 256], 0, 128)
@@ -35,18 +44,28 @@ def space(N, K, *, batch_invariant=False, **_):
         *tilings(16, [48, 16], 512, 3, 64),
         *tilings(16, [56, 112], 256, 3, 224),
         *tilings(16, 64, 128, 4, 128, split=4),
-        *tilings(128, 128, 64, 4, 256, split=4),
+        *tilings(128, 128, 64, 4, 256, split=[2, 4]),
     ]
     more = [] if batch_invariant else few_rows
     return by_target(hopper + more, gpu + more, cpu)
 
 
-def defaults(N, batch_invariant):
+def defaults(N, K, batch_invariant):
     few_rows = [] if batch_invariant else [(16, (16, 32, 256, 4, 128))]
+    # Sharing loads pays where B is large, or its rows straddle the cache's lines.
+    cluster = 2 if N > 6144 or K % 64 else 1
+    many_rows = [
+        Tiling(128, 256, 64, 4, 256, persistent=True, panel=16, cluster=cluster),
+        Tiling(192, 192, 64, 4, 384, persistent=True, panel=16, cluster_N=2),
+        Tiling(160, 256, 64, 4, 256, persistent=True, panel=16, transposed=True),
+        Tiling(128, 192, 64, 5, 256, persistent=True, panel=16),
+        Tiling(112, 128, 64, 7, 256, transposed=True),
+        Tiling(64, 128, 64, 8, 128),
+    ]
     hopper = [
+        (40, Tiling(40, 64, 256, 4, 128, transposed=True)),
         (128, (64, 64 if N <= 4096 else 96, 128, 5, 128)),
-        (rows_to_fill(N, 128, 256), (128, 64, 64, 8, 128)),
-        (None, (128, 256, 64, 4, 256, True, 2, 16)),
+        (None, *many_rows),
     ]
     gpu = [(rows_to_fill(N, 128, 128), (64, 64, 64, 3, 128)), (None, (128, 128, 32, 3, 128))]
     cpu = [(16, (16, 128, 256, 0, 128)), (None, (128, 128, 128, 0, 128))]
@@ -117,6 +136,6 @@ def gemm(
         Bias: T.Tensor((N,), dtype),
         C: T.Tensor(at(batch, M, N), out_dtype or dtype),
     ):
-        launch_all(multiply, (A, B, Bias, C), tiling, defaults(N, batch_invariant), M, N, batch)
+        launch_all(multiply, (A, B, Bias, C), tiling, defaults(N, K, batch_invariant), M, N, batch)
 
     return main

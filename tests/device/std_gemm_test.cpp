@@ -150,17 +150,18 @@ TEST_P(StdGemm, BatchedWithBiasAndEachActivation) {
 }
 
 TEST_P(StdGemm, BatchInvariantGivesARowTheSameBitsAnywhere) {
-  constexpr int64_t kM = 140;
+  const int64_t rows = on_gpu() ? 3001 : 140;
   const Kernel kernel =
       compile("std.gemm", "gemm", {{"N", n_}, {"K", k_}, {"out_dtype", kFloat32}, {"batch_invariant", true}});
-  const Values a = random_values(kM * k_, 1, 0x1p-20);
+  const Values a = random_values(rows * k_, 1, 0x1p-20);
   const Tensor b = input(kBFloat16, {n_, k_}, random_values(n_ * k_, 1, 0x1p-20));
   const auto last_row = [&](int64_t m) {
     const Tensor c = output(kFloat32, {m, n_});
-    kernel({input(kBFloat16, {m, k_}, slice(a, (kM - m) * k_, m * k_)), b, kAbsent, c}, {{"M", m}});
+    kernel({input(kBFloat16, {m, k_}, slice(a, (rows - m) * k_, m * k_)), b, kAbsent, c}, {{"M", m}});
     return slice(c.read(), (m - 1) * n_, n_);
   };
-  EXPECT_EQ(last_row(1), last_row(kM));
+  const Values among_all = last_row(rows);
+  for (int64_t m = 1; m < rows; m += m / 4 + 60) EXPECT_EQ(last_row(m), among_all) << m;
 }
 
 TEST_P(StdGemm, Swiglu) {
