@@ -131,6 +131,25 @@ def gemm_fp8(m: int, n: int, k: int, fast_accum: bool = False) -> Problem:
     )
 
 
+def gemm_int8(m: int, n: int, k: int) -> Problem:
+    """PyTorch has no fused form, so its peers store the int32 sums and scale them in a second kernel."""
+
+    def make() -> Inputs:
+        a, b = (torch.randint(-127, 128, (rows, k), device="cuda", dtype=torch.int8) for rows in (m, n))
+        return a, b, *(torch.rand(rows, device="cuda") / 127 for rows in (m, n))
+
+    def scaled_mm(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor) -> Tensor:
+        return (torch._int_mm(a, b.T) * a_scale[:, None] * b_scale).bfloat16()
+
+    return Problem(
+        flops=2 * m * n * k,
+        nbytes=m * k + n * k + 2 * m * n,
+        make_inputs=make,
+        reference=lambda a, b, a_scale, b_scale: F.linear(a * a_scale[:, None], b * b_scale[:, None]),
+        peers=torch_peers(scaled_mm),
+    )
+
+
 def gemm_swiglu(m: int, n: int, k: int) -> Problem:
     def unfused(activation: Kernel, a: Tensor, w: Tensor) -> Tensor | Inputs:
         return activation(torch.matmul(a, w.T))
@@ -306,6 +325,7 @@ FAMILIES: dict[str, Callable[..., Problem]] = {
     "gemm_decode": gemm,
     "gemm_plain": gemm,
     "gemm_fp8": gemm_fp8,
+    "gemm_int8": gemm_int8,
     "gemm_swiglu": gemm_swiglu,
     "gemm_w4a16": gemm_w4a16,
     "attention": attention,

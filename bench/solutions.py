@@ -41,6 +41,10 @@ def gemm_fp8(m: int, n: int, k: int, fast_accum: bool = False) -> Solution:
     return Solution(search, lambda a, b, a_scale, b_scale: (a, b, a_scale.view(1), b_scale.view(1)))
 
 
+def gemm_int8(m: int, n: int, k: int) -> Solution:
+    return Solution(Search("std.gemm_int8", {"N": n, "K": k}, {"M": m}))
+
+
 def gemm_swiglu(m: int, n: int, k: int) -> Solution:
     return Solution(Search("std.gemm_swiglu", {"N": n, "K": k}, {"M": m}))
 
@@ -135,6 +139,7 @@ SOLUTIONS: dict[str, Callable[..., Solution]] = {
     "gemm_decode": gemm,
     "gemm_plain": gemm_plain,
     "gemm_fp8": gemm_fp8,
+    "gemm_int8": gemm_int8,
     "gemm_swiglu": gemm_swiglu,
     "gemm_w4a16": gemm_w4a16,
     "attention": attention,
