@@ -40,8 +40,9 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine)
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
   expect(target != nullptr, problem);
+  const auto level = machine.optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_));
+      target->createTargetMachine(triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_, std::nullopt, level));
 }
 
 /// The kernel arrives unrolled, vectorised and with its indices simplified, so little of -O2 is left to do.

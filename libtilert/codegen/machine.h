@@ -15,6 +15,7 @@ struct Machine {
   std::string triple;
   std::string cpu;
   std::string features;
+  bool optimizes = true;  ///< If not, instructions and registers are chosen in the quickest way.
 };
 
 enum class Output : uint8_t { Llvm, Assembly, Object };

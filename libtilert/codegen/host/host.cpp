@@ -85,7 +85,9 @@ class HostEmitter final : public Emitter, private ir::Fields {
 
     llvm::GlobalVariable* bytes =
         unit_.module.getOrInsertGlobal(host::local_bytes_symbol(unit_.symbol), b_.getInt64Ty());
-    bytes->setInitializer(b_.getInt64(local_bytes(unit_.kernel)));
+    // Code that is not optimised gives each value that it spills a place of its own.
+    const int64_t spills = unit_.target.simulated ? int64_t{16} * function->getInstructionCount() : 0;
+    bytes->setInitializer(b_.getInt64(local_bytes(unit_.kernel) + spills));
     bytes->setConstant(true);
   }
 
@@ -285,9 +287,10 @@ const std::string& host_features() {
   return kList;
 }
 
-Machine host_machine() {
+Machine host_machine(const Target& target) {
+  // The simulator's time goes into its checks, so better code would not repay the time taken to compile it.
   return {"x86_64-unknown-linux-gnu", "x86-64",
-          join(features(), ",", [](const std::string& name) { return "+" + name; })};
+          join(features(), ",", [](const std::string& name) { return "+" + name; }), !target.simulated};
 }
 
 void emit_for_host(const Unit& unit, std::vector<DeviceCode::Site>& sites) { HostEmitter(unit, sites).run(); }

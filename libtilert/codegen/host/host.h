@@ -8,7 +8,7 @@
 
 namespace tilert::codegen {
 
-Machine host_machine();
+Machine host_machine(const Target& target);
 
 /// Writes a host::Entry for the CPU or the simulator, and adds the places that it names to `sites`.
 void emit_for_host(const Unit& unit, std::vector<DeviceCode::Site>& sites);
