@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "passes/build.h"
@@ -35,6 +36,20 @@ void make_serial(Block& block) {
   });
 }
 
+/// Drops the iterations of a loop whose whole body is `if index < constant`, and the test. Returns whether there were
+/// any.
+bool narrow(Parallel& loop) {
+  const If* guard = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+  if (guard == nullptr || loop.layout || !guard->otherwise.empty() || !guard->condition.is(ExprKind::Lt)) return false;
+  const Expr& index = guard->condition->operands[0];
+  const Expr& bound = guard->condition->operands[1];
+  const auto dim = std::ranges::find(loop.indices, index.node(), &Expr::node) - loop.indices.begin();
+  if (dim == std::ssize(loop.indices) || !bound.as_integer() || !loop.extents[dim].as_integer()) return false;
+  loop.extents[dim] = min(loop.extents[dim], bound->integer);
+  loop.body = Block(guard->then);
+  return true;
+}
+
 class Simplifier {
  public:
   Block simplified(Block block) {
@@ -70,7 +85,11 @@ class Simplifier {
 
     const std::vector<Block*> places = blocks_of(stmt);
     for (size_t index = 0; index < places.size(); ++index) *places[index] = simplified(std::move(blocks[index]));
-    if (auto* loop = stmt.as<Parallel>()) flatten(*loop);
+    if (auto* loop = stmt.as<Parallel>()) {
+      flatten(*loop);
+      // The rest may then sweep a part of a fragment where that lives.
+      if (narrow(*loop)) return add(std::move(stmt), out);
+    }
     out.push_back(std::move(stmt));
   }
 
