@@ -200,18 +200,6 @@ bool orders_by_hand(const Stmt& stmt) {
   return is_among(stmt, OpList<MbarrierArrive, MbarrierWait, CpAsyncArrive, AtomicLoad, AtomicStore>{});
 }
 
-bool may_exchange(const std::vector<Touch>& earlier, const std::vector<Touch>& later) {
-  for (const Touch& first : earlier) {
-    for (const Touch& second : later) {
-      if (first.buffer != second.buffer || first.buffer->scope != Scope::Shared) continue;
-      const bool is_own_element = std::ranges::equal(first.indices, second.indices, same) &&
-                                  first.access != Access::Update && second.access != Access::Update;
-      if ((first.writes() || second.writes()) && !is_own_element) return true;
-    }
-  }
-  return false;
-}
-
 bool leaves_early(const Block& body) {
   return std::ranges::any_of(body, [](const Stmt& stmt) {
     const auto* branch = stmt.as<If>();

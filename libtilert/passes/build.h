@@ -78,8 +78,6 @@ bool holds_tile_op(const Stmt& stmt);
 bool share_memory(const Kernel& kernel, const BufferRef& a, const BufferRef& b);
 /// Whether the op signals or waits for other threads than those of a plain Barrier.
 bool orders_by_hand(const Stmt& stmt);
-/// Whether a thread may pass a value to another through shared memory, from one of these accesses to one of those.
-bool may_exchange(const std::vector<Touch>& earlier, const std::vector<Touch>& later);
 /// Whether a Break or Continue in `body` acts on the loop whose body it is.
 bool leaves_early(const Block& body);
 /// The statement's own, or all those of a Parallel, which is never taken apart.

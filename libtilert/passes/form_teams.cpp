@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/analysis/exchange.h"
 #include "passes/build.h"
 #include "passes/expand.h"
 #include "passes/passes.h"
@@ -73,12 +74,12 @@ class TeamFormer {
   }
 
   /// Per-thread code is a team only so that it can have barriers, and only a sure need is worth moving a fragment.
-  static bool may_need_barriers(const Block& block) {
+  static bool may_need_barriers(const Block& block, bool exchanges) {
     const std::vector<Touch> all = touches(block);
     const auto writes_shared = [](const Touch& each) { return each.writes() && each.buffer->scope == Scope::Shared; };
     const auto is_fragment = [](const Touch& each) { return each.buffer->scope == Scope::Fragment; };
-    return contains<Barrier>(block) || may_exchange(all, all) ||
-           (std::ranges::any_of(all, writes_shared) && std::ranges::none_of(all, is_fragment));
+    return contains<Barrier>(block) ||
+           (std::ranges::any_of(all, writes_shared) && (exchanges || std::ranges::none_of(all, is_fragment)));
   }
 
   std::optional<Block> split(const Stmt& stmt) {
@@ -90,7 +91,8 @@ class TeamFormer {
     if (!depends_on(branch.condition, threads.index)) return std::nullopt;
     const Block whole{stmt};
     const int collectives = collective_ops(whole);
-    if (leaves_early(whole) || (collectives == 0 && !may_need_barriers(whole))) return std::nullopt;
+    const bool exchanges = collectives == 0 && ExchangeFinder(context_).add(stmt);
+    if (leaves_early(whole) || (collectives == 0 && !may_need_barriers(whole, exchanges))) return std::nullopt;
     const std::vector<Run> runs = runs_of(branch.condition, threads);
     if (runs.empty()) return std::nullopt;
 
@@ -107,8 +109,7 @@ class TeamFormer {
       if (!team.body.empty()) teams.emplace_back(std::move(team));
     }
     // Threads that are not neighbours can share neither a tile op, of which each team would do all, nor a barrier.
-    const std::vector<Touch> all = touches(whole);
-    const bool is_torn = collectives == 0 && may_exchange(all, all) && touches(teams).size() > all.size();
+    const bool is_torn = exchanges && touches(teams).size() > touches(whole).size();
     return is_torn || collective_ops(teams) > collectives ? std::nullopt : std::optional(std::move(teams));
   }
 

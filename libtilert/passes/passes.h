@@ -11,7 +11,7 @@ namespace tilert::passes {
 void assume_multiples(Lowered& lowered);
 
 /// Puts small index expressions in place of their names, so that later passes see how addresses move; drops branches
-/// and loops that never run; and merges perfectly nested Parallel loops, making other inner ones serial.
+/// and iterations that never run; and merges perfectly nested Parallel loops, making other inner ones serial.
 void simplify(Context& context);
 
 /// Applies Kernel::block_order, by computing the kernel's block indices from the hardware's.
@@ -26,8 +26,9 @@ void resolve_views(Context& context);
 /// Turns a branch on a range of threads into Teams, if it holds tile ops or may need barriers.
 void form_teams(Context& context);
 
-/// Cuts any other branch on the thread where it passes values through shared memory, so that a barrier can stand there.
-void split_branches(Context& context);
+/// Takes all threads through any other control flow that depends on the thread, if they exchange values inside it, so
+/// that barriers can stand there. Those that would not have come skip each statement.
+void keep_in_step(Context& context);
 
 /// Leaves each fragment to one set of threads, or else moves it to shared memory.
 void assign_fragments(Context& context);

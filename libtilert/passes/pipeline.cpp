@@ -19,7 +19,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"collapse_block", collapse_block},
     {"resolve_views", resolve_views},
     {"form_teams", form_teams},
-    {"split_branches", split_branches},
+    {"keep_in_step", keep_in_step},
     {"assign_fragments", assign_fragments},
     {"swizzle_tiles", swizzle_tiles},
     {"choose_gemms", choose_gemms},

@@ -34,6 +34,22 @@ TEST_P(Teams, ABranchOnARunTimeRangeIsCutAtItsBarrier) {
   expect_tile("reverse_under_any_condition", [&](int64_t i, int64_t j) { return a(15 - i, 31 - j); });
 }
 
+TEST_P(Teams, ThreadsThatLeaveALoopAtDifferentTimesStillMeetInIt) {
+  Values values = tabulate(16, 32, [&](int64_t i, int64_t j) { return a(i, j); });
+  for (const int64_t round : {0, 2, 3})
+    values = tabulate(512, [&](int64_t t) { return values[round < t % 5 ? (t + 33) % 512 : t]; });
+  expect_tile("pass_along_until_done", [&](int64_t i, int64_t j) { return values[i * 32 + j]; });
+}
+
+TEST_P(Teams, WhereNoBarrierCanBePlacedTheUserIsAskedForOne) {
+  const std::optional<Failure> failure =
+      failure_of([&] { compile("teams.py", "exchange_after_a_wait", {{"by_hand", false}}); });
+  ASSERT_TRUE(failure);
+  EXPECT_EQ(failure->code, TILERT_ERROR_UNSUPPORTED);
+  EXPECT_EQ(failure->line, line_of("teams.py", "# exchange_after_a_wait"));
+  expect_tile("exchange_after_a_wait", [&](int64_t i, int64_t j) { return a(i, j ^ 1); }, {{"by_hand", true}});
+}
+
 TEST_P(Teams, BothArmsChangeOneFragment) {
   expect_tile("scale_halves", [&](int64_t i, int64_t j) { return a(i, j) * (i < 8 ? 2 : 3); });
 }

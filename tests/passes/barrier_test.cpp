@@ -37,6 +37,19 @@ TEST(Barriers, NoneGoesWhereOnlySomeThreadsReach) {
   EXPECT_EQ(barriers_in("copy A, a; if tx < 3 { C[0, tx] = a[0, tx]; a[1, tx] = 1.0 }"), 1);
 }
 
+TEST(Barriers, ALoopUnderAnyConditionHasThemIfThreadsExchangeValuesInIt) {
+  EXPECT_EQ(barriers_in("if tx % 2 == 0 { for k in 4 { a[0, (tx + k) % 64] = 1.0 } }"), 1);
+}
+
+TEST(Barriers, ElementsThatBelongToOneThreadNeedNone) {
+  EXPECT_EQ(barriers_in("if tx % 2 == 0 { for k in 4 { a[k, tx] = 1.0; C[k, tx] = a[3 - k, tx] } }"), 0);
+  EXPECT_EQ(barriers_in("for k in tx % 4 { a[0, 4 * tx + k] = 1.0 }"), 0);
+}
+
+TEST(Barriers, OneIndexIsNotOneThreadsOwnElement) {
+  EXPECT_EQ(barriers_in("if tx % 2 == 0 { if tx % 4 == 0 { a[0, tx // 4] = 1.0 }; C[0, tx] = a[0, tx // 4] }"), 1);
+}
+
 TEST(Barriers, OrdinaryWritesAreFencedBeforeWgmmaReadsThem) {
   EXPECT_GE(Lowering("sm_90a", Matmul{.stages = 0}.text()).count("fence_proxy_async"), 1);
   EXPECT_EQ(Lowering("sm_80", Matmul{.stages = 0}.text()).count("fence_proxy_async"), 0);

@@ -47,6 +47,38 @@ def reverse_under_any_condition(A: Tiles, Y: Tile):
 
 
 @tilelang.jit
+def pass_along_until_done(A: Tiles, Y: Tile):
+    """Each thread takes its neighbour's value in every round but the second, for t % 5 rounds."""
+    with T.Kernel(1, threads=512):
+        t = T.get_thread_binding()
+        values = T.alloc_shared((512,), "float32")
+        values[t] = A[t // 32, t % 32]
+        for k in T.serial(100):
+            if k >= t % 5:
+                break
+            if k == 1:
+                continue
+            value = values[(t + 33) % 512]
+            values[t] = value
+        Y[t // 32, t % 32] = values[t]
+
+
+@tilelang.jit
+def exchange_after_a_wait(A: Tiles, Y: Tile, by_hand):
+    with T.Kernel(1, threads=512):
+        t = T.get_thread_binding()
+        values = T.alloc_shared((512,), "float32")
+        ready = T.alloc_barrier(512)
+        T.barrier_arrive(ready)
+        if A[0, t // 32] >= 0:
+            T.barrier_wait(ready, 0)
+            values[t] = A[t // 32, t % 32]
+            if by_hand:
+                T.sync_warp()
+            Y[t // 32, t % 32] = values[t ^ 1]  # exchange_after_a_wait
+
+
+@tilelang.jit
 def scale_halves(A: Tiles, Y: Tile):
     with T.Kernel(1, threads=256):
         values, result = fragment(), fragment()

@@ -1,0 +1,133 @@
+#include "passes/analysis/exchange.h"
+
+#include <algorithm>
+#include <span>
+
+#include "ir/linear.h"
+
+namespace tilert::passes {
+namespace {
+
+/// These order their own accesses.
+using Signals = OpList<MbarrierInit, MbarrierArrive, MbarrierExpect, MbarrierWait, CpAsyncArrive, BulkCopy, AtomicLoad,
+                       AtomicStore>;
+
+/// Neighbouring elements, with a counter in the last index that runs over them.
+Touch span_of(Element first, int64_t bits, Access access) {
+  const int64_t count = bits / first.buffer->type.bits();
+  if (count > 1) first.indices.back() = index_sum(first.indices.back(), counter("lane", constant(count)));
+  return {first.buffer, access, first.indices};
+}
+
+Touch span_of(const Region& region, Access access) {
+  Indices steps;
+  for (const Expr& extent : varying_extents(region)) steps.push_back(counter("i", as_index(extent)));
+  return {region.buffer, access, element_at(region, steps).indices};
+}
+
+/// What the statement's own fields touch, with indices that reach every element or else with none.
+std::vector<Touch> spans_of(const Stmt& stmt) {
+  std::vector<Touch> spans;
+  for (const Expr& expr : expressions_of(stmt)) {
+    if (!expr->reads_memory) continue;
+    walk(expr, [&](const Expr& part) {
+      if (part.is(ExprKind::Load))
+        spans.push_back(span_of({part->buffer, part->operands}, part.type().bits(), Access::Read));
+    });
+  }
+  if (const auto* store = stmt.as<Store>()) {
+    spans.push_back(span_of(store->to, store->value.type().bits(), Access::Write));
+  } else if (const auto* atomic = stmt.as<Atomic>()) {
+    spans.push_back(span_of(atomic->to, atomic->value.type().bits(), Access::Update));
+  } else if (const auto* transfer = stmt.as<CpAsync>()) {
+    spans.push_back(span_of(transfer->to, transfer->bytes * 8, Access::Write));
+  } else if (const auto* copy = stmt.as<Copy>()) {
+    spans.push_back(span_of(copy->from, Access::Read));
+    spans.push_back(span_of(copy->to, copy->atomic_add ? Access::Update : Access::Write));
+  } else if (!is_among(stmt, Signals{})) {
+    // The loads come first, and are known already.
+    const std::vector<Touch> all = own_touches(stmt);
+    for (const Touch& touch : std::span(all).subspan(spans.size()))
+      spans.push_back({touch.buffer, touch.writes() ? Access::Write : Access::Read});
+  }
+  return spans;
+}
+
+}  // namespace
+
+const std::optional<Exchange>& ExchangeFinder::add(const Stmt& stmt) {
+  if (found_) return found_;
+  add_own(stmt);
+  if (orders_ && orders_(stmt)) unordered_.clear();
+
+  if (const auto* branch = stmt.as<If>()) {
+    std::set<size_t> other = unordered_;
+    add_all(branch->then);
+    std::swap(other, unordered_);
+    add_all(branch->otherwise);
+    unordered_.merge(other);
+  } else {
+    for (const Block* body : blocks_of(stmt)) stmt.is<Team>() ? add_all(*body) : add_loop(*body);
+  }
+  return found_;
+}
+
+void ExchangeFinder::add_all(const Block& block) {
+  for (const Stmt& stmt : block) add(stmt);
+}
+
+void ExchangeFinder::add_loop(const Block& body) {
+  const std::set<size_t> before = unordered_;
+  const size_t first = uses_.size();
+  // The second iteration meets what the first has left. Both may be skipped, or cut short.
+  for (int iteration = 0; iteration < 2; ++iteration) {
+    add_all(body);
+    unordered_.insert(before.begin(), before.end());
+    if (uses_.size() == first) return;
+    if (!leaves_early(body)) continue;
+    for (size_t use = first; use < uses_.size(); ++use) unordered_.insert(use);
+  }
+}
+
+void ExchangeFinder::add_own(const Stmt& stmt) {
+  const size_t first = uses_.size();
+  for (const Touch& touch : spans_of(stmt)) {
+    if (touch.buffer->scope == Scope::Shared || touch.buffer->scope == Scope::Fragment)
+      uses_.push_back(use_of(touch, stmt.location));
+  }
+  for (const Use& later : std::span(uses_).subspan(first)) {
+    for (const size_t earlier : unordered_) {
+      if (!found_ && may_collide(uses_[earlier], later))
+        found_ = {later.buffer, uses_[earlier].location, later.location};
+    }
+  }
+  for (size_t use = first; use < uses_.size(); ++use) unordered_.insert(use);
+}
+
+ExchangeFinder::Use ExchangeFinder::use_of(const Touch& touch, const Location& location) const {
+  Use use{touch.buffer, touch.access, location};
+  if (touch.indices.empty()) return use;
+  Indices numbers;
+  for (const Expr& index : touch.indices) use.ranges.push_back(numbers.emplace_back(as_index(index)).range());
+  numbers.push_back(linearize(touch.indices, touch.buffer->shape));
+
+  const Threads threads = context_->threads();
+  for (size_t dim = 0; dim < numbers.size(); ++dim) {
+    const int64_t step = slope(numbers[dim], threads.index).value_or(0);
+    if (step == 0) continue;
+    const Expr turns = numbers[dim] / std::abs(step) * (step < 0 ? -1 : 1);
+    const Expr offset = (turns - cast(threads.index, turns.type())) % threads.count;
+    if (offset.as_integer()) use.ownerships.push_back({dim, step, offset->integer});
+  }
+  return use;
+}
+
+bool ExchangeFinder::may_collide(const Use& a, const Use& b) {
+  if (a.buffer != b.buffer || (a.access == b.access && a.access != Access::Write)) return false;
+  for (size_t dim = 0; dim < std::min(a.ranges.size(), b.ranges.size()); ++dim) {
+    if (a.ranges[dim].max < b.ranges[dim].min || b.ranges[dim].max < a.ranges[dim].min) return false;
+  }
+  return std::ranges::find_first_of(a.ownerships, b.ownerships) == a.ownerships.end();
+}
+
+}  // namespace tilert::passes

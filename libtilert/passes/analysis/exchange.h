@@ -1,0 +1,60 @@
+#pragma once
+
+#include <set>
+
+#include "passes/build.h"
+
+namespace tilert::passes {
+
+/// Two accesses to a shared tile or a fragment that different threads may make to one element, one of them a write.
+struct Exchange {
+  BufferRef buffer;
+  Location earlier;
+  Location later;
+};
+
+/// Follows per-thread code in the order in which one thread runs it, round each loop too. The arms of a branch come in
+/// no order, so they exchange nothing with each other. Accesses are harmless if their indices have no value in common,
+/// or if the element tells which thread touches it, as `s[4 * tx + k]` does for k below 4.
+class ExchangeFinder {
+ public:
+  using Test = std::function<bool(const Stmt&)>;
+
+  /// Nothing is exchanged across a statement that `orders` accepts.
+  explicit ExchangeFinder(const Context& context, Test orders = nullptr)
+      : context_(&context), orders_(std::move(orders)) {}
+
+  /// Takes the next statement, and returns the first exchange so far.
+  const std::optional<Exchange>& add(const Stmt& stmt);
+
+ private:
+  /// The index along `dim`, divided by `step`, is the thread's number plus `offset`, modulo the count of threads.
+  /// The row-major position counts as one more dimension.
+  struct Ownership {
+    size_t dim;
+    int64_t step;
+    int64_t offset;
+    friend bool operator==(const Ownership&, const Ownership&) = default;
+  };
+  struct Use {
+    BufferRef buffer;
+    Access access;  ///< Update stands for an atomic.
+    Location location;
+    std::vector<Range> ranges;  ///< For each dimension; empty if the elements are not known.
+    std::vector<Ownership> ownerships;
+  };
+
+  void add_all(const Block& block);
+  void add_loop(const Block& body);
+  void add_own(const Stmt& stmt);
+  Use use_of(const Touch& touch, const Location& location) const;
+  static bool may_collide(const Use& a, const Use& b);
+
+  const Context* context_;
+  Test orders_;
+  std::vector<Use> uses_;
+  std::set<size_t> unordered_;  ///< Those of `uses_` that may have come since the last statement that orders.
+  std::optional<Exchange> found_;
+};
+
+}  // namespace tilert::passes
