@@ -43,12 +43,11 @@ std::string Writer::Region::text() const {
   return format("{}[{}]", array->name, join(slices, ", "));
 }
 
-std::function<Shape(int64_t)> Writer::Region::locator() const {
+std::function<const Shape&(int64_t)> Writer::Region::locator() const {
   Shape start;
   for (const Expression& index : origin) start.push_back(index.index());
-  return [start, extents = extents](int64_t position) {
-    Shape at = start;
-    for (size_t dim = at.size(); dim-- > 0; position /= extents[dim]) at[dim] += position % extents[dim];
+  return [start, at = start, extents = extents](int64_t position) mutable -> const Shape& {
+    for (size_t dim = at.size(); dim-- > 0; position /= extents[dim]) at[dim] = start[dim] + position % extents[dim];
     return at;
   };
 }
@@ -132,7 +131,7 @@ void Writer::copy(const Region& from, const Region& to, bool adds) {
         const auto destination = to.locator();
         for (int64_t position = 0; position < count_of(to.extents); ++position) {
           const double value = from.array->read(source(position));
-          const Shape at = destination(position);
+          const Shape& at = destination(position);
           // Three blocks may add to an element in any order, in each of 216 iterations.
           if (adds) require_exact(std::abs(value) * 1000, *to.array->type);
           to.array->write(at, adds ? to.array->read(at) + value : value);
@@ -234,7 +233,13 @@ void Writer::write_elementwise() {
   Expression value = formula(indices, tile, 2);
   if (tile.type == &kInt8 || chance(30)) value = as("int32", value) % 7 + -3;
   const bool is_guarded = std::ranges::count(live_, &tile) > 0 && chance(30);
-  const Expression guard = is_guarded ? (indices.front()->get() + indices.back()->get()) % 3 < uniform_index() : 1;
+  Expression guard = 1;
+  if (is_guarded && chance(40)) {
+    const Counter* index = one_of(indices);
+    guard = index->get() < (chance(50) ? index->extent / 2 : below(index->extent + 2));
+  } else if (is_guarded) {
+    guard = (indices.front()->get() + indices.back()->get()) % 3 < uniform_index();
+  }
 
   const Indices at = values_of(indices);
   const auto assign = [&] { add(format("{} = {}", element_of(tile, at).text, value.text), nullptr); };
@@ -244,34 +249,13 @@ void Writer::write_elementwise() {
   actions_.emplace_back([=, &tile, region = whole(tile)] {
     const auto locate = region.locator();
     for (int64_t position = 0; position < count_of(shape); ++position) {
-      const Shape element = locate(position);
+      const Shape& element = locate(position);
       for (size_t dim = 0; dim < shape.size(); ++dim) indices[dim]->value = element[dim];
       if (guard.value() != 0) tile.write(element, value.value());
     }
     return Flow::Next;
   });
   define(tile);
-}
-
-/// Each thread moves an element of one shared tile to another, between barriers that the compiler must place.
-void Writer::write_per_thread() {
-  const Shape shape = any_shape();
-  Array& from = new_tile(&kFloat32, shape, true);
-  Array& to = new_tile(&kFloat32, shape, true);
-  copy(whole(tile_to_read(shape)), whole(from));
-  write_load(to);
-  Counter& thread = counters_.emplace_back(Counter{"T.get_thread_binding()", std::min(threads_, shape.back())});
-  Indices at(shape.size(), uniform_index() % shape.front());
-  at.back() = (thread.get() + 1) % shape.back();
-  const Expression value = element_of(from, at) + 1;
-  at.back() = thread.get();
-  nested(format("if {} < {}:", thread.name, shape.back()),
-         [&] { add(format("{} = {}", element_of(to, at).text, value.text), nullptr); });
-  actions_.emplace_back([=, &to, &thread] {
-    for (thread.value = 0; thread.value < thread.extent; ++thread.value)
-      to.write(shape.size() == 1 ? Shape{thread.value} : Shape{at[0].index(), thread.value}, value.value());
-    return Flow::Next;
-  });
 }
 
 void Writer::write_gemm() {

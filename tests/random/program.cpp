@@ -133,7 +133,7 @@ Action Writer::nested(const std::string& header, const std::function<void()>& bo
 
 Program Writer::write() {
   is_tidy_ = chance(60);
-  tells_threads_apart_ = chance(15);
+  tells_threads_apart_ = chance(25);
   favourite_type_ = one_of<const Type*>({&kFloat16, &kFloat16, &kBFloat16, &kFloat32, &kInt8});
   threads_ = is_tidy_ ? one_of<int64_t>({32, 64, 128, 128, 128, 256, 256, 384})
                       : one_of<int64_t>({1, 7, 32, 48, 96, 100, 128, 160});

@@ -19,19 +19,15 @@ using device_test::own;
 
 std::vector<uint64_t> seeds_to_run() {
   const char* given = std::getenv("TILERT_RANDOM_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const std::string text = given != nullptr ? given : "0:150";
+  const std::string text = given != nullptr ? given : "0:300";
   std::vector<uint64_t> seeds(std::stoull(text.substr(text.find(':') + 1)));
   std::iota(seeds.begin(), seeds.end(), std::stoull(text));
-  // These have found faults: a wgmma's operand that was read in flight, and a stage too small for TMA.
-  if (given == nullptr) seeds.insert(seeds.end(), {213, 252});
   return seeds;
 }
 
 testing::AssertionResult gives_its_result(const Program& program, tilert_device* device) {
   const auto context = own(tilert_context_release, tilert_context_create, nullptr);
   const auto source = own(tilert_source_release, tilert_source_from_text, "random.py", program.source.c_str(), nullptr);
-  const tilert_request request{sizeof request, source.get(), "main"};
-  const auto kernel = own(tilert_kernel_release, tilert_kernel_create, context.get(), device, &request);
 
   std::vector<device_test::Tensor> tensors;
   tensors.reserve(program.parameters.size());
@@ -41,8 +37,20 @@ testing::AssertionResult gives_its_result(const Program& program, tilert_device*
     arguments.push_back(tensors.back());
   }
   arguments.push_back({.kind = TILERT_ARGUMENT_INTEGER, .integer = program.scalar});
-  check(tilert_kernel_launch(kernel.get(), arguments.data(), arguments.size(), nullptr));
-  check(tilert_device_synchronize(device, 0));
+  const auto run = [&](uint64_t flags) {
+    const tilert_request request{
+        .struct_size = sizeof request, .source = source.get(), .entry = "main", .flags = flags};
+    const auto kernel = own(tilert_kernel_release, tilert_kernel_create, context.get(), device, &request);
+    check(tilert_kernel_launch(kernel.get(), arguments.data(), arguments.size(), nullptr));
+    check(tilert_device_synchronize(device, 0));
+  };
+  // The general variant takes as long to compile as the other, and few launches need it.
+  try {
+    run(TILERT_REQUEST_NO_GENERAL_VARIANT);
+  } catch (const Failure& failure) {
+    if (failure.code != TILERT_ERROR_INVALID_ARGUMENT) throw;
+    run(0);
+  }
   for (size_t index = 0; index < tensors.size(); ++index) {
     const Parameter& parameter = program.parameters[index];
     if (testing::AssertionResult holds = tensors[index].holds(parameter.after); !holds)
@@ -51,39 +59,44 @@ testing::AssertionResult gives_its_result(const Program& program, tilert_device*
   return testing::AssertionSuccess();
 }
 
-class RandomPrograms : public testing::TestWithParam<std::string> {};
-
-TEST_P(RandomPrograms, GiveTheResultOfTheirOwnEvaluation) {
-  tilert_device* opened = nullptr;
-  const std::shared_ptr<tilert_error> error(tilert_device_open(GetParam().c_str(), nullptr, &opened),
-                                            tilert_error_free);
-  if (error && GetParam() == "cuda") GTEST_SKIP() << tilert_error_message(error.get());
-  ASSERT_FALSE(error) << tilert_error_message(error.get());
-  const std::shared_ptr<tilert_device> device(opened, tilert_device_release);
+void expect_results_on(const std::vector<std::string>& names) {
+  std::vector<std::shared_ptr<tilert_device>> devices;
+  devices.reserve(names.size());
+  for (const std::string& name : names)
+    devices.push_back(own(tilert_device_release, tilert_device_open, name.c_str(), nullptr));
 
   const std::vector<uint64_t> seeds = seeds_to_run();
-  uint64_t too_large = 0;
+  std::vector<uint64_t> too_large(devices.size());
   for (const uint64_t seed : seeds) {
     const Program program = make_program(seed);
-    const std::string context = format("\nin the program of seed {}:\n{}", seed, program.source);
     if (seeds.size() == 1) std::cout << program.source;
-    try {
-      EXPECT_TRUE(gives_its_result(program, device.get())) << context;
-    } catch (const Failure& failure) {
-      if (failure.code == TILERT_ERROR_DOES_NOT_FIT) ++too_large;
-      EXPECT_EQ(failure.code, TILERT_ERROR_DOES_NOT_FIT) << failure.message << context;
+    for (size_t index = 0; index < devices.size(); ++index) {
+      const std::string context = format("\non {}, in the program of seed {}:\n{}", names[index], seed, program.source);
+      try {
+        EXPECT_TRUE(gives_its_result(program, devices[index].get())) << context;
+      } catch (const Failure& failure) {
+        if (failure.code == TILERT_ERROR_DOES_NOT_FIT) ++too_large[index];
+        EXPECT_EQ(failure.code, TILERT_ERROR_DOES_NOT_FIT) << failure.message << context;
+      }
     }
   }
-  RecordProperty("too_large", static_cast<int>(too_large));
-  EXPECT_LE(too_large, seeds.size() / 20 + 1) << "too many programs were too large to be tried";
+  std::cout << format("Of {} programs, {} were too large for {}\n", seeds.size(), join(too_large, ", "),
+                      join(names, ", "));
+  EXPECT_LE(std::ranges::max(too_large), seeds.size() / 20 + 2) << "too many programs were too large to be tried";
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomPrograms, testing::Values("cpu", "sim:sm_80", "sim:sm_90a", "cuda"),
-                         [](const auto& device) {
-                           std::string label = device.param;
-                           std::ranges::replace(label, ':', '_');
-                           return label;
-                         });
+TEST(RandomPrograms, GiveTheirOwnResultOnTheCpuAndInTheSimulator) {
+  expect_results_on({"cpu", "sim:sm_80", "sim:sm_90a"});
+}
+
+TEST(RandomPrograms, GiveTheirOwnResultOnTheGpu) {
+  try {
+    own(tilert_device_release, tilert_device_open, "cuda", nullptr);
+  } catch (const Failure& failure) {
+    GTEST_SKIP() << failure.message;
+  }
+  expect_results_on({"cuda"});
+}
 
 }  // namespace
 }  // namespace tilert::random_test

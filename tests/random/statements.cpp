@@ -14,6 +14,7 @@ void Writer::write_statements(int64_t count) {
 }
 
 void Writer::write_statement() {
+  if (tells_threads_apart_ && !is_in_team_ && chance(30)) return chance(50) ? write_per_thread() : write_team();
   const int64_t roll = below(100);
   if (roll < 40 - 15 * depth_ && depth_ < kMostDepth) {
     const int64_t kind = below(10);
@@ -27,7 +28,6 @@ void Writer::write_statement() {
   if (kind < 80) return write_store(any_live_tile());
   if (kind < 84) return write_fill();
   if (kind < 87) return write_scan();
-  if (kind < 94 && tells_threads_apart_) return write_per_thread();
   const Shape shape = any_shape();
   write_load(tile_to_write(shape, any_type()));
 }
@@ -92,6 +92,20 @@ void Writer::write_branch() {
   const Action then = nested(format("if {}:", condition.text), arm);
   const Action otherwise = chance(40) ? nested("else:", arm) : [] { return Flow::Next; };
   actions_.emplace_back([=] { return condition.value() != 0 ? then() : otherwise(); });
+}
+
+/// Tile operations mean the same whichever threads run them.
+void Writer::write_team() {
+  const int64_t unit = threads_ % 128 == 0 && chance(50) ? 128 : threads_ % 32 == 0 && chance(70) ? 32 : 1;
+  const int64_t first = below(threads_ / unit);
+  const int64_t end = first + 1 + below(threads_ / unit - first);
+  is_in_team_ = true;
+  actions_.push_back(
+      nested(format("if {0} >= {1} and {0} < {2}:", "T.get_thread_binding()", first * unit, end * unit), [&] {
+        write_statements(1 + below(3));
+        if (chance(50)) write_store(any_live_tile());
+      }));
+  is_in_team_ = false;
 }
 
 void Writer::write_exit() {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <random>
 
 #include "random/program.h"
@@ -56,7 +57,7 @@ class Writer {
 
     std::string text() const;
     /// Of the element at `position` in the region's row-major order.
-    std::function<Shape(int64_t position)> locator() const;
+    std::function<const Shape&(int64_t position)> locator() const;
   };
 
   // program.cpp
@@ -83,6 +84,7 @@ class Writer {
   void write_while();
   void write_branch();
   void write_exit();
+  void write_team();
   Expression uniform_index();
   Expression uniform_condition();
 
@@ -101,12 +103,21 @@ class Writer {
   void write_copy();
   void write_fill();
   void write_elementwise();
-  void write_per_thread();
   void write_gemm();
   void write_reduce();
   void write_scan();
   Expression formula(const std::vector<Counter*>& indices, const Array& written, int depth);
   Expression operand(const std::vector<Counter*>& indices, const Array& written);
+
+  // per_thread.cpp: code that each thread goes through in its own way.
+  struct Lanes;
+  void write_per_thread();
+  void write_lane_statements(const std::shared_ptr<Lanes>& lanes, int depth);
+  void write_lane_store(const std::shared_ptr<Lanes>& lanes);
+  void write_lane_branch(const std::shared_ptr<Lanes>& lanes, const std::function<void()>& body);
+  void write_lane_loop(const std::shared_ptr<Lanes>& lanes, int depth);
+  Expression lane_condition(Lanes& lanes);
+  Expression lane_position(Lanes& lanes);
 
   std::mt19937_64 random_;
   Shape extents_;  ///< The few that tiles are made of, so that they fit each other.
@@ -114,6 +125,7 @@ class Writer {
   bool is_tidy_ = false;  ///< Whether tensors are aligned, as the fast paths want them.
   bool tells_threads_apart_ = false;
   int64_t threads_ = 0;
+  bool is_in_team_ = false;
 
   std::deque<Array> tensors_;
   std::deque<Array> tiles_;
