@@ -43,7 +43,8 @@ TEST(Barriers, ALoopUnderAnyConditionHasThemIfThreadsExchangeValuesInIt) {
 
 TEST(Barriers, ElementsThatBelongToOneThreadNeedNone) {
   EXPECT_EQ(barriers_in("if tx % 2 == 0 { for k in 4 { a[k, tx] = 1.0; C[k, tx] = a[3 - k, tx] } }"), 0);
-  EXPECT_EQ(barriers_in("for k in tx % 4 { a[0, 4 * tx + k] = 1.0 }"), 0);
+  EXPECT_EQ(barriers_in("for k in tx % 4 { a[tx // 8, tx % 8 * 4 + k] = 1.0 }"), 0);
+  EXPECT_GT(barriers_in("for k in tx % 4 { a[tx // 8, tx % 8 * 2 + k] = 1.0 }"), 0);
 }
 
 TEST(Barriers, OneIndexIsNotOneThreadsOwnElement) {

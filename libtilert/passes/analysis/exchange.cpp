@@ -106,18 +106,15 @@ void ExchangeFinder::add_own(const Stmt& stmt) {
 
 ExchangeFinder::Use ExchangeFinder::use_of(const Touch& touch, const Location& location) const {
   Use use{touch.buffer, touch.access, location};
-  if (touch.indices.empty()) return use;
-  Indices numbers;
-  for (const Expr& index : touch.indices) use.ranges.push_back(numbers.emplace_back(as_index(index)).range());
-  numbers.push_back(linearize(touch.indices, touch.buffer->shape));
-
-  const Threads threads = context_->threads();
-  for (size_t dim = 0; dim < numbers.size(); ++dim) {
-    const int64_t step = slope(numbers[dim], threads.index).value_or(0);
-    if (step == 0) continue;
-    const Expr turns = numbers[dim] / std::abs(step) * (step < 0 ? -1 : 1);
-    const Expr offset = (turns - cast(threads.index, turns.type())) % threads.count;
-    if (offset.as_integer()) use.ownerships.push_back({dim, step, offset->integer});
+  for (size_t dim = 0; dim < touch.indices.size(); ++dim) {
+    const Expr index = as_index(touch.indices[dim]);
+    use.ranges.push_back(index.range());
+    for (const auto& [digit, step] : Linear::of(index).terms) {
+      const Wide values = Wide{digit.range().max} - digit.range().min + 1;
+      if (values > INT32_MAX || !substitute(digit, context_->threads().index, constant(0)).as_integer()) continue;
+      const Expr offset = (index / std::abs(step) * (step < 0 ? -1 : 1) - digit) % static_cast<int64_t>(values);
+      if (offset.as_integer()) use.clues.push_back({dim, step, digit, offset->integer});
+    }
   }
   return use;
 }
@@ -127,7 +124,23 @@ bool ExchangeFinder::may_collide(const Use& a, const Use& b) {
   for (size_t dim = 0; dim < std::min(a.ranges.size(), b.ranges.size()); ++dim) {
     if (a.ranges[dim].max < b.ranges[dim].min || b.ranges[dim].max < a.ranges[dim].min) return false;
   }
-  return std::ranges::find_first_of(a.ownerships, b.ownerships) == a.ownerships.end();
+  std::vector<Clue> common = a.clues;
+  std::erase_if(common, [&](const Clue& clue) { return std::ranges::count(b.clues, clue) == 0; });
+  return !tell_the_thread(common);
+}
+
+bool ExchangeFinder::tell_the_thread(const std::vector<Clue>& clues) {
+  if (std::ranges::count(telling_, clues) > 0) return true;
+  const Threads threads = context_->threads();
+  std::set<std::vector<int64_t>> seen;
+  for (int64_t thread = 0; thread < threads.count; ++thread) {
+    Indices digits;
+    for (const Clue& clue : clues) digits.push_back(substitute(clue.digit, threads.index, constant(thread)));
+    const std::optional<std::vector<int64_t>> values = as_integers(digits);
+    if (!values || !seen.insert(*values).second) return false;
+  }
+  telling_.push_back(clues);
+  return true;
 }
 
 }  // namespace tilert::passes

@@ -28,32 +28,38 @@ class ExchangeFinder {
   const std::optional<Exchange>& add(const Stmt& stmt);
 
  private:
-  /// The index along `dim`, divided by `step`, is the thread's number plus `offset`, modulo the count of threads.
-  /// The row-major position counts as one more dimension.
-  struct Ownership {
+  /// What an element tells of the thread that touches it: its index along `dim`, divided by `step`, is `digit` plus
+  /// `offset`, modulo the number of values that `digit` has.
+  struct Clue {
     size_t dim;
     int64_t step;
+    Expr digit;  ///< Depends on the thread alone.
     int64_t offset;
-    friend bool operator==(const Ownership&, const Ownership&) = default;
+
+    friend bool operator==(const Clue& a, const Clue& b) {
+      return a.dim == b.dim && a.step == b.step && a.offset == b.offset && same(a.digit, b.digit);
+    }
   };
   struct Use {
     BufferRef buffer;
     Access access;  ///< Update stands for an atomic.
     Location location;
     std::vector<Range> ranges;  ///< For each dimension; empty if the elements are not known.
-    std::vector<Ownership> ownerships;
+    std::vector<Clue> clues;
   };
 
   void add_all(const Block& block);
   void add_loop(const Block& body);
   void add_own(const Stmt& stmt);
   Use use_of(const Touch& touch, const Location& location) const;
-  static bool may_collide(const Use& a, const Use& b);
+  bool may_collide(const Use& a, const Use& b);
+  bool tell_the_thread(const std::vector<Clue>& clues);
 
   const Context* context_;
   Test orders_;
   std::vector<Use> uses_;
   std::set<size_t> unordered_;  ///< Those of `uses_` that may have come since the last statement that orders.
+  std::vector<std::vector<Clue>> telling_;  ///< Sets of clues that have been found to tell the thread.
   std::optional<Exchange> found_;
 };
 
