@@ -4,6 +4,14 @@
 namespace tilert::passes {
 namespace {
 
+/// A long row has this many partial results on any CPU, so that its sum loses less than in one running total.
+constexpr int64_t kLongRowLanes = 32;
+
+bool has_long_rows(const Reduce& reduce) {
+  const Buffer& from = *reduce.from.buffer;
+  return reduce.dim + 1 == from.rank() && from.extents().back() >= 2 * kLongRowLanes;
+}
+
 /// Joins the two halves of a vector until one lane is left.
 Expr join_lanes(const Reduce& reduce, Block& block, Expr vector) {
   for (int half = vector.type().lanes / 2; half > 0; half /= 2) {
@@ -22,7 +30,8 @@ class VectorReduce {
   VectorReduce(Context& context, const Reduce& reduce)
       : reduce_(reduce),
         type_(reduce.to.buffer->type),
-        lanes_(std::min<int64_t>(context.target.vector_bytes / type_.bytes(), kMostLanes)),
+        lanes_(has_long_rows(reduce) ? kLongRowLanes
+                                     : std::min<int64_t>(context.target.vector_bytes / type_.bytes(), kMostLanes)),
         columns_(reduce.from.buffer->extents().back()),
         partial_{context.temporary("partial", type_, Scope::Local, {lanes_}), {constant(0)}} {}
 
@@ -94,7 +103,7 @@ class VectorReduce {
 }  // namespace
 
 bool reduces_by_vectors(const Context& context, const Reduce& reduce) {
-  return context.is_collapsed() && !context.options.plain && !reduce.propagate_nan &&
+  return context.is_collapsed() && (!context.options.plain || has_long_rows(reduce)) && !reduce.propagate_nan &&
          has_vectors(reduce.from.buffer->type) && has_vectors(reduce.to.buffer->type);
 }
 
