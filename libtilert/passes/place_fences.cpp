@@ -12,8 +12,8 @@
 namespace tilert::passes {
 namespace {
 
-using Signals =
-    OpList<Barrier, BarrierCount, SyncWarp, MbarrierArrive, ClusterArrive, GridBarrier, StartCopy, AtomicStore>;
+using Signals = OpList<Barrier, BarrierCount, SyncWarp, MbarrierArrive, ClusterArrive, GridBarrier, StartCopy, BulkCopy,
+                       AtomicStore>;
 /// These touch shared memory, but not by ordinary loads and stores that are still to be fenced.
 using Unfenced = OpList<StartCopy, GemmWait, StoreByWarps, MbarrierArrive, MbarrierExpect, MbarrierWait, CpAsyncArrive>;
 
@@ -73,7 +73,9 @@ class FencePlacer {
   }
 
   static bool signals(const Stmt& stmt) {
-    return any_within(stmt, [](const Stmt& each) { return is_among(each, Signals{}); });
+    return any_within(stmt, [](const Stmt& each) {
+      return is_among(each, Signals{}) || (each.is<Atomic>() && each.as<Atomic>()->order != MemoryOrder::Relaxed);
+    });
   }
   bool needs_fence(const Stmt& stmt) const {
     return any_within(stmt, [&](const Stmt& each) { return conflicts(each); });

@@ -51,6 +51,21 @@ TEST(Barriers, OneIndexIsNotOneThreadsOwnElement) {
   EXPECT_EQ(barriers_in("if tx % 2 == 0 { if tx % 4 == 0 { a[0, tx // 4] = 1.0 }; C[0, tx] = a[0, tx // 4] }"), 1);
 }
 
+TEST(Barriers, AnAtomicThatReleasesIsASignalToFenceBefore) {
+  const Lowering lowering("sm_90a", R"(program p {
+    output Flag: int32[1]
+    kernel main(tx), grid=[1] {
+      shared a: float16[64, 64]
+      fragment c: float32[64, 64]
+      fill float16(1.0), a
+      atomic 1, Flag[0], order=release
+      gemm a, a, c, clear=true
+    }
+  })");
+  const std::string text = lowering.after("place_fences");
+  EXPECT_LT(text.find("fence_proxy_async"), text.find("atomic"));
+}
+
 TEST(Barriers, OrdinaryWritesAreFencedBeforeWgmmaReadsThem) {
   EXPECT_GE(Lowering("sm_90a", Matmul{.stages = 0}.text()).count("fence_proxy_async"), 1);
   EXPECT_EQ(Lowering("sm_80", Matmul{.stages = 0}.text()).count("fence_proxy_async"), 0);
