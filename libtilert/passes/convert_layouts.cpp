@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "passes/analysis/divergence.h"
@@ -15,7 +16,11 @@ bool is_fragment_element(const Touch& touch) {
 
 class Converter {
  public:
-  explicit Converter(Context& context) : context_(context), divergences_(find_divergences(context)) {}
+  explicit Converter(Context& context) : context_(context), divergences_(find_divergences(context)) {
+    walk(context.kernel.body, [&](const Stmt& stmt) {
+      if (const auto* gemm = stmt.as<Gemm>()) multiplied_.insert({gemm->a.buffer, gemm->c.buffer});
+    });
+  }
 
   void convert(Block& block) {
     Block result;
@@ -125,7 +130,7 @@ class Converter {
       for (Expr& index : touch.indices) index = at_place.rewrite(index);
       const bool reaches_all_replicas = copies == replicas(layout) && (copies == 1 || can_repeat);
       if (!holds(layout, touch.indices, place.thread).is_integer(1) || touch.access == Access::Update ||
-          (touch.writes() && !reaches_all_replicas)) {
+          (touch.writes() && !reaches_all_replicas) || would_leave_registers(touch, place)) {
         add_once(fragments, touch.buffer);
       }
     }
@@ -136,6 +141,14 @@ class Converter {
       }
     }
     return fragments;
+  }
+
+  /// A register that is chosen by the thread's number puts its whole fragment in local memory, where each matrix
+  /// instruction would have to load and store it.
+  bool would_leave_registers(const Touch& touch, const Placement& place) const {
+    if (!multiplied_.contains(touch.buffer)) return false;
+    const Expr number = register_of(context_.layout_of(touch.buffer), touch.indices);
+    return std::ranges::any_of(place.thread_digits, [&](const Var& digit) { return depends_on(number, digit); });
   }
 
   /// A spill of each fragment, the statement working on the spilled tiles, and a reload of those that it writes.
@@ -165,6 +178,7 @@ class Converter {
 
   Context& context_;
   Divergences divergences_;
+  std::set<BufferRef> multiplied_;  ///< What matrix instructions take from registers.
 };
 
 }  // namespace

@@ -48,6 +48,35 @@ TEST(Layouts, ConflictingDemandsCostAConversionAndARemark) {
   EXPECT_THAT(lowering.remarks(), HasSubstr("x goes through shared memory"));
 }
 
+TEST(Layouts, AGuardedLoopReadsItsPartOfAnAccumulatorInPlace) {
+  const Lowering lowering("sm_80", R"(program p {
+    output C: float32[16, 64]
+    kernel main(tx), grid=[1] {
+      shared a: float16[32, 64]
+      shared b: float16[64, 64]
+      fragment c: float32[32, 64]
+      gemm a, b, c, clear=true, policy=full_col
+      for half in 2 { parallel i, j in [32, 64] { if i < 16 { C[i, j] = c[half * 16 + i, j] } } }
+    }
+  })");
+  EXPECT_THAT(lowering.remarks(), Not(HasSubstr("goes through shared memory")));
+}
+
+TEST(Layouts, NoThreadPicksARegisterOfAnAccumulatorByItsNumber) {
+  // The two warp groups take half of c each in the first gemm, and both take all of it in the second.
+  const Lowering lowering("sm_90a", R"(program p {
+    output C: float32[64, 64]
+    kernel main(tx), grid=[1], threads=256 {
+      shared a: float16[64, 64]
+      fragment c: float32[64, 64]
+      gemm a, a, c, transpose_b=true, clear=true
+      gemm a, a, c
+      copy c, C
+    }
+  })");
+  EXPECT_THAT(lowering.remarks(), HasSubstr("c_operand goes through shared memory"));
+}
+
 TEST(Layouts, ARowThatSpansWarpsIsJoinedThroughScratch) {
   const Lowering lowering("sm_80", R"(program p {
     tensor A: float32[1, 1152]
