@@ -118,12 +118,19 @@ class Planner {
     const int32_t parameter = index_of_tensor(ir::storage_of(map.tensor));
     expect(parameter >= 0, "a tensor map is that of a parameter");
     const std::vector<ir::Expr> strides = tensor.element_strides();
+    // TMA sees 4-bit elements as bytes.
+    const int64_t packing = tensor.type.is_packed() ? 2 : 1;
     std::vector<ir::Expr> byte_strides;
-    for (int dim = tensor.rank() - 2; dim >= 0; --dim) byte_strides.push_back(strides[dim] * tensor.type.bytes());
+    for (int dim = tensor.rank() - 2; dim >= 0; --dim)
+      byte_strides.push_back(strides[dim] * tensor.type.bytes() / packing);
+    std::vector<ir::Expr> extents(tensor.shape.rbegin(), tensor.shape.rend());
+    std::vector<int64_t> box = map.box;
+    extents[0] = extents[0] / packing;
+    box[0] /= packing;
     return {.parameter = parameter,
-            .extents = formulas({tensor.shape.rbegin(), tensor.shape.rend()}, tensor.location),
+            .extents = formulas(extents, tensor.location),
             .byte_strides = formulas(byte_strides, tensor.location),
-            .box = {map.box.begin(), map.box.end()},
+            .box = {box.begin(), box.end()},
             .swizzle_bytes = static_cast<int32_t>(map.swizzle_bytes)};
   }
 

@@ -46,7 +46,8 @@ int64_t factor_for(const Var& size, const std::vector<BufferRef>& sources) {
     const auto is_size = [&](const Expr& value) { return same(value, size); };
     if (is_size(tensor->shape.back()) || std::ranges::any_of(tensor->strides, is_size)) {
       const bool is_innermost_stride = !tensor->strides.empty() && is_size(tensor->strides.back());
-      if (!is_innermost_stride) factor = std::max(factor, kTensorAlignment / tensor->type.bytes());
+      if (!is_innermost_stride)
+        factor = std::max(factor, kTensorAlignment * (tensor->type.is_packed() ? 2 : 1) / tensor->type.bytes());
     }
   }
   return factor;

@@ -142,8 +142,7 @@ class Pipeliner {
 
   bool choose_engine(Prefetch& prefetch, bool allow_tma) {
     const Region& tile = prefetch.to;
-    // Each version must start where TMA can write.
-    if (allow_tma && prefetch.tile()->bytes() % SharedLayout::kLineBytes == 0) {
+    if (allow_tma && fills_whole_lines(prefetch.tile())) {
       if (const std::optional<TensorMap> map = tensor_map_for(context_, prefetch.from, tile)) {
         prefetch.tensor_map = use_tensor_map(context_, *map);
         return true;
@@ -207,7 +206,7 @@ class Pipeliner {
         copy.eviction = loop_.body[prefetch.position].as<Copy>()->eviction;
         copy.tensor_map = prefetch.tensor_map;
         copy.is_expected = true;
-        const int64_t bytes = product(constant_extents(prefetch.to)) * prefetch.tile()->type.bytes();
+        const int64_t bytes = prefetch.tile()->type.bytes_of(product(constant_extents(prefetch.to)));
         append(copies, when(equal(context_.threads().index, 0), {MbarrierArrive{copy.barrier, bytes}}));
       }
       copies.emplace_back(std::move(copy), prefetch.location);

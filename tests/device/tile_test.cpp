@@ -160,6 +160,23 @@ TEST_P(Tiles, TwoLaunchesShareAWorkspace) {
   }
 }
 
+TEST_P(Tiles, FourBitTilesInAPipeline) {
+  for (const Tiling tiling : {Tiling{16, 256, 128}, {8, 64, 32}, {8, 96, 64}, {1, 1024, 64}, {5, 24, 32}}) {
+    const Kernel kernel = compile("tiles.py", "add_nibble_tiles", tiling.with({}));
+    for (const auto [rows, columns] : {Extents{19, 1120}, {3, 70}}) {
+      const auto nibble = [](int64_t at) { return (at * 7 + at / 13) % 16; };
+      const Values bytes =
+          tabulate(rows * columns / 2, [&](int64_t at) { return nibble(2 * at) + 16 * nibble(2 * at + 1); });
+      Values sums(rows * tiling.columns);
+      for (int64_t at = 0; at < rows * columns; ++at)
+        sums[at / columns * tiling.columns + at % columns % tiling.columns] += static_cast<double>(nibble(at));
+      const Tensor y = output(kInt32, {rows, tiling.columns});
+      kernel({input(kUInt8, {rows, columns / 2}, bytes), y});
+      EXPECT_TRUE(y.holds(sums)) << kernel.name() << " at " << rows << " by " << columns;
+    }
+  }
+}
+
 TILERT_TEST_ON_EVERY_DEVICE(Tiles);
 
 }  // namespace

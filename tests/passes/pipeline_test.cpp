@@ -38,6 +38,28 @@ TEST(Pipeline, RowsThatTmaCannotDescribeTakeCpAsync) {
   EXPECT_THAT(Lowering("sm_90a", Matmul{.k = 517}.text()).remarks(), HasSubstr("not known to be aligned"));
 }
 
+std::string staging(std::string_view type, int rows, int columns) {
+  return format(R"(program p {{
+  tensor A: {0}[512, {2}]
+  output C: float32[512, {2}]
+  kernel main(tx), grid=[1] {{
+    shared a: {0}[{1}, {2}]
+    for k in 8, stages=2 {{ copy A[k * {1}:+{1}, 0:+{2}], a; copy a, C[k * {1}:+{1}, 0:+{2}] }}
+  }}
+}})",
+                type, rows, columns);
+}
+
+TEST(Pipeline, AStageThatIsNoWholeNumberOfLinesTakesCpAsync) {
+  EXPECT_THAT(Lowering("sm_90a", staging("int8", 2, 32)).remarks(), HasSubstr("by cp.async"));
+}
+
+TEST(Pipeline, FourBitTilesRunAheadToo) {
+  EXPECT_THAT(Lowering("sm_90a", staging("int4", 16, 128)).remarks(), HasSubstr("by TMA"));
+  EXPECT_THAT(Lowering("sm_80", staging("int4", 16, 128)).remarks(), HasSubstr("by cp.async"));
+  EXPECT_THAT(Lowering("sm_80", staging("int4", 16, 12)).remarks(), HasSubstr("not known to be aligned"));
+}
+
 TEST(Pipeline, TheGeneralVariantAssumesNothing) {
   EXPECT_FALSE(Lowering("sm_90a", Matmul{}.text()).result.assumptions.empty());
   EXPECT_TRUE(Lowering("sm_90a", Matmul{}.text(), {.assume_aligned = false}).result.assumptions.empty());

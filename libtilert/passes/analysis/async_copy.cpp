@@ -16,9 +16,8 @@ constexpr int64_t kBoxAlignment = 128;
 /// Whether the copy only moves whole bytes between boxes of one constant shape, with the tile's inside its buffer.
 bool moves_bytes(const Region& tensor, const Region& tile) {
   const std::optional<std::vector<int64_t>> extents = as_integers(varying_extents(tile));
-  if (tensor.buffer->type != tile.buffer->type || tile.buffer->type.is_packed() || !extents ||
-      extents != as_integers(varying_extents(tensor)) || tensor.extents.back().is_integer(1) ||
-      tile.extents.back().is_integer(1)) {
+  if (tensor.buffer->type != tile.buffer->type || !extents || extents != as_integers(varying_extents(tensor)) ||
+      tensor.extents.back().is_integer(1) || tile.extents.back().is_integer(1)) {
     return false;
   }
   for (int dim = 0; dim < tile.buffer->rank(); ++dim) {
@@ -30,13 +29,20 @@ bool moves_bytes(const Region& tensor, const Region& tile) {
   return true;
 }
 
+/// The alignment in bytes of a multiple of that many elements; 1 also if that may lie within a byte.
+int64_t alignment_of(int64_t elements, DType type) {
+  constexpr int64_t kBits = 8 * kTensorAlignment;
+  const int64_t bits = type.is_packed() ? type.bits() : 8 * type.bytes();
+  return std::max<int64_t>(std::gcd(std::gcd(elements, kBits) * bits, kBits) / 8, 1);
+}
+
 /// In bytes, what the start and the length of each row of the region are multiples of; 1 if rows are not contiguous.
 int64_t row_alignment(const Region& region) {
   const std::vector<Expr> strides = region.buffer->element_strides();
   if (!strides.back().is_integer(1)) return 1;
   int64_t elements = std::gcd(region.extents.back().range().divisor, region.origin.back().range().divisor);
   for (size_t dim = 0; dim + 1 < strides.size(); ++dim) elements = std::gcd(elements, strides[dim].range().divisor);
-  return std::gcd(elements * region.buffer->type.bytes(), kTensorAlignment);
+  return alignment_of(elements, region.buffer->type);
 }
 
 int64_t transfer_alignment(const Context& context, const Region& tensor, const Region& tile) {
@@ -46,10 +52,7 @@ int64_t transfer_alignment(const Context& context, const Region& tensor, const R
 }
 
 /// In bytes, what the place where the tensor's edge may cut a row is a multiple of.
-int64_t edge_alignment(const Buffer& tensor) {
-  return std::gcd(std::gcd(tensor.shape.back().range().divisor, kTensorAlignment) * tensor.type.bytes(),
-                  kTensorAlignment);
-}
+int64_t edge_alignment(const Buffer& tensor) { return alignment_of(tensor.shape.back().range().divisor, tensor.type); }
 
 /// The most of `extent` that one box can cover, so that boxes tile it in multiples of `step`; 0 if nothing does.
 int64_t box_extent(int64_t extent, int64_t step) {
@@ -65,14 +68,16 @@ std::optional<std::pair<int64_t, int64_t>> box_for(const Context& context, const
   const std::vector<int64_t> extents = constant_extents(tile);
   const int64_t rows = extents.size() > 1 ? extents.end()[-2] : 1;
   const bool is_line = rows == 1 && layout.swizzle_bytes == 0;
-  const int64_t width = is_line ? box_extent(extents.back(), kBoxAlignment) : layout.panel_columns();
+  const int64_t width =
+      is_line ? box_extent(extents.back() / layout.packing, kBoxAlignment) * layout.packing : layout.panel_columns();
   const int64_t height = box_extent(rows, SharedLayout::kPatternRows);
-  if (product(extents) != rows * extents.back() || width == 0 || width > kMaxBoxExtent || height == 0 ||
-      extents.back() % width != 0) {
+  if (product(extents) != rows * extents.back() || width == 0 || width > kMaxBoxExtent * layout.packing ||
+      height == 0 || extents.back() % width != 0) {
     return std::nullopt;
   }
-  const int64_t step = layout.swizzle_bytes == 0 ? kBoxAlignment / std::gcd(kBoxAlignment, layout.element_bytes)
-                                                 : SharedLayout::kPatternRows * width;
+  const int64_t step = layout.swizzle_bytes == 0
+                           ? kBoxAlignment / std::gcd(kBoxAlignment, layout.element_bytes) * layout.packing
+                           : SharedLayout::kPatternRows * width;
   const bool is_one_box = width * height == product(extents);
   const bool is_aligned = (is_line || tile.origin.back().range().is_multiple_of(width)) &&
                           panel_offset(context, {tile.buffer, tile.origin}).range().is_multiple_of(step) &&
@@ -85,7 +90,7 @@ std::optional<std::pair<int64_t, int64_t>> box_for(const Context& context, const
 int64_t cp_async_lanes(const Context& context, const Region& tensor, const Region& tile) {
   if (!context.target.has_cp_async) return 0;
   const int64_t bytes = std::gcd(transfer_alignment(context, tensor, tile), edge_alignment(*tensor.buffer));
-  return bytes >= kMinCpAsyncBytes ? bytes / tile.buffer->type.bytes() : 0;
+  return bytes >= kMinCpAsyncBytes ? context.shared_layout(tile.buffer).elements_in(bytes) : 0;
 }
 
 std::optional<TensorMap> tensor_map_for(const Context& context, const Region& from, const Region& to) {
@@ -104,8 +109,9 @@ std::optional<TensorMap> tensor_map_for(const Context& context, const Region& fr
   const std::vector<Touch> all = touches(context.kernel.body);
   const bool is_alone =
       is_store ? !reads(all, tensor) && edge_alignment(*tensor) == kTensorAlignment : !writes(all, tensor);
-  const bool is_describable =
-      !tensor->base && context.parameter_of(tensor) && tensor->rank() <= kMaxTensorMapRank && tensor->type.lanes == 1;
+  const bool is_describable = !tensor->base && context.parameter_of(tensor) && tensor->rank() <= kMaxTensorMapRank &&
+                              tensor->type.lanes == 1 &&
+                              (!tensor->type.is_packed() || tensor->shape.back().range().is_multiple_of(2));
   const auto box = box_for(context, tile);
   if (!is_alone || !is_describable || !box || !std::ranges::all_of(region.origin, is_coordinate)) return std::nullopt;
 
@@ -114,6 +120,8 @@ std::optional<TensorMap> tensor_map_for(const Context& context, const Region& fr
     map.box.push_back(region.extents[dim].is_integer(1) ? 1 : box->second);
   return map;
 }
+
+bool fills_whole_lines(const BufferRef& tile) { return tile->bytes() % kBoxAlignment == 0; }
 
 int64_t use_tensor_map(Context& context, const TensorMap& map) {
   context.assume_aligned(map.tensor);

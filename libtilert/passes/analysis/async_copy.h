@@ -12,6 +12,8 @@ int64_t cp_async_lanes(const Context& context, const Region& tensor, const Regio
 
 /// How TMA would see the tensor, if it can do the copy. The box is one panel of the tile, or a band of its rows.
 std::optional<TensorMap> tensor_map_for(const Context& context, const Region& from, const Region& to);
+/// Whether copies of the tile that lie end to end all start where TMA can write.
+bool fills_whole_lines(const BufferRef& tile);
 /// Adds the map to the kernel unless it is there, records what it rests on, and returns its index.
 int64_t use_tensor_map(Context& context, const TensorMap& map);
 

@@ -30,7 +30,7 @@ Block by_tma(const Context& context, const StartCopy& copy) {
     // Every block of a multicast expects the bytes, and the first asks for them.
     const int64_t first = copy.multicast ? std::countr_zero<uint64_t>(*copy.multicast.as_integer()) : 0;
     body = when(copy.multicast ? equal(context.kernel.cluster_rank(), first) : boolean(true), std::move(body));
-    body.insert(body.begin(), MbarrierExpect{copy.barrier, constant(product(extents) * copy.to.buffer->type.bytes())});
+    body.insert(body.begin(), MbarrierExpect{copy.barrier, constant(copy.to.buffer->type.bytes_of(product(extents)))});
   }
   return when(equal(context.threads().index, 0), std::move(body));
 }
@@ -45,7 +45,7 @@ Block by_cp_async(const Context& context, const StartCopy& copy) {
   at.back() = at.back() * lanes;
   const Element from = element_at(copy.from, at);
 
-  const CpAsync transfer{from, element_at(copy.to, at), lanes * copy.to.buffer->type.bytes(), in_bounds(from)};
+  const CpAsync transfer{from, element_at(copy.to, at), copy.to.buffer->type.bytes_of(lanes), in_bounds(from)};
   Block loops = place.for_each_register(when(place.is_element, {transfer}));
   constexpr int64_t kMaxUnrolled = 16;
   walk(loops, [&](Stmt& stmt) {
@@ -61,6 +61,7 @@ Block by_cp_async(const Context& context, const StartCopy& copy) {
 Indices tma_coordinates(const Element& element) {
   Indices coordinates(element.indices.rbegin(), element.indices.rend());
   for (Expr& coordinate : coordinates) coordinate = cast(coordinate, kInt32);
+  if (element.buffer->type.is_packed()) coordinates[0] = coordinates[0] / 2;
   return coordinates;
 }
 

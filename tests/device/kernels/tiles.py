@@ -145,3 +145,19 @@ def reverse_through_workspace():
                 Y[block * 100 + i] = doubled[columns - 1 - (block * 100 + i)]
 
     return main
+
+
+@tilelang.jit
+def add_nibble_tiles(X, Y, block_M: int, block_N: int, threads: int):
+    """Adds up the tiles of each band of rows."""
+    X: T.Tensor((rows, columns), "uint4")
+    Y: T.Tensor((rows, block_N), "int32")
+    with T.Kernel(T.ceildiv(rows, block_M), threads=threads) as block:
+        tile = T.alloc_shared((block_M, block_N), "uint4")
+        total = T.alloc_fragment((block_M, block_N), "int32")
+        T.clear(total)
+        for k in T.Pipelined(T.ceildiv(columns, block_N), num_stages=3):
+            T.copy(X[block * block_M, k * block_N], tile)
+            for i, j in T.Parallel(block_M, block_N):
+                total[i, j] += T.int32(tile[i, j])
+        T.copy(total, Y[block * block_M, 0])
