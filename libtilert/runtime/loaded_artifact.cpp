@@ -51,9 +51,18 @@ class Run {
 
   void on(const Module& module) {
     const Device::Scope scope(device_);
-    // A mistake in a later launch must show before the first has run.
-    for (size_t index = 1; index < variant_.launches.size(); ++index) prepare(index);
-    for (size_t index = 0; index < variant_.launches.size(); ++index) {
+    // A mistake in a later launch must show before the first has run. Going backwards leaves the first prepared.
+    std::optional<LaunchCall> first;
+    size_t end = 0;
+    for (size_t index = variant_.launches.size(); index-- > 0;) {
+      if (const std::optional<LaunchCall> call = prepare(index)) {
+        first = call;
+        end = std::max(end, index + 1);
+      }
+    }
+    if (!first) return;
+    module.launch(*first);
+    for (size_t index = first->index + 1; index < end; ++index) {
       if (const std::optional<LaunchCall> call = prepare(index)) module.launch(*call);
     }
   }
@@ -85,7 +94,7 @@ class Run {
     }
   }
 
-  /// Empty if the grid is. What it points to lasts until the next call.
+  /// Empty if the grid is. What it points to lasts until another launch is prepared.
   std::optional<LaunchCall> prepare(size_t index) {
     const Launch& launch = variant_.launches[index];
     std::array<int64_t, 3> grid;
