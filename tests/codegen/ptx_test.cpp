@@ -188,5 +188,27 @@ TEST_F(Ptx, WhatTheTargetLacksIsAnErrorAtItsLine) {
   EXPECT_THAT(refusal("mma a[0], a[16], c[0]", "sm_90a", kInt16), HasSubstr("no mma of int16 by int16 into float32"));
 }
 
+TEST_F(Ptx, AFloat16AccumulatorMayBeTheNextWgmmasOperand) {
+  EXPECT_THAT(assembled(R"(program p {
+    tensor A: float16[256, 64]
+    output D: float32[64, 64]
+    kernel main(tx), grid=[1] {
+      shared a: float16[64, 64]
+      fragment c: float16[64, 64]
+      fragment d: float32[64, 64]
+      fill 0.0, d
+      for k in 4, stages=2 {
+        copy A[k * 64:+64, 0:+64], a
+        gemm a, a, c, clear=true
+        parallel i, j in [64, 64] { c[i, j] = c[i, j] * float16(0.125) }
+        gemm c, a, d
+      }
+      copy d, D
+    }
+  })",
+                        "sm_90a"),
+              HasSubstr("wgmma.mma_async"));
+}
+
 }  // namespace
 }  // namespace tilert::test

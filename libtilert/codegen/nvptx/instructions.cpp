@@ -227,10 +227,21 @@ void Instructions::settle_before_fence(const ir::Element& first, int64_t count) 
   assemble("", registers(first, count), {});
 }
 
+/// A float16 accumulator may have served as another wgmma's operand. If that value comes round a loop into the one
+/// that overwrites it, ptxas cannot place its registers for both, and serialises them.
+void Instructions::forget_before_fence(const ir::Element& first, int64_t count) {
+  const std::optional<int64_t> offset = emitter_.offset_of(first).as_integer();
+  if (!wgmma_fence_ || !offset || settled_.contains({first.buffer.get(), *offset})) return;
+  const Builder::InsertPointGuard guard(b_);
+  b_.SetInsertPoint(wgmma_fence_);
+  write(registers(first, count), b_.getInt32(0), 0);
+}
+
 void Instructions::emit(const ir::Wgmma& op) {
   constexpr int kARegisters = 4;
   const DType accumulator = op.c.buffer->type;
   const Registers c = registers(op.c, op.n / 2 * accumulator.bytes() / kWordBytes);
+  if (op.accumulate.is_integer(0) && accumulator == kFloat16) forget_before_fence(op.c, c.count);
   settle_before_fence(op.c, c.count);
 
   const int64_t first_input = 2 * c.count;

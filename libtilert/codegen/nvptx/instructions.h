@@ -93,6 +93,7 @@ class Instructions {
   void write(const Registers& registers, Value* result, unsigned first = 0);
   /// `text` names the `updated` registers as $0 onwards, and the inputs from twice their count.
   void assemble(const std::string& text, llvm::ArrayRef<Registers> updated, llvm::ArrayRef<Value*> inputs);
+  void forget_before_fence(const ir::Element& first, int64_t count);
   void settle_before_fence(const ir::Element& first, int64_t count);
   Values coordinates(const std::vector<ir::Expr>& expressions);
 
