@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "passes/analysis/exchange.h"
 #include "passes/build.h"
@@ -82,6 +83,17 @@ class TeamFormer {
            (std::ranges::any_of(all, writes_shared) && (exchanges || std::ranges::none_of(all, is_fragment)));
   }
 
+  /// Whether several runs take an arm of per-thread code whose threads count on our barriers.
+  bool tears_an_exchange(const If& branch, const std::vector<Run>& runs) const {
+    return std::ranges::any_of(std::array{true, false}, [&](bool side) {
+      const Block& arm = side ? branch.then : branch.otherwise;
+      const auto may_take = [&](const Run& run) { return !run.condition.is_integer(side ? 0 : 1); };
+      if (std::ranges::count_if(runs, may_take) < 2 || collective_ops(arm) > 0) return false;
+      ExchangeFinder finder(context_, orders_by_hand);
+      return std::ranges::any_of(arm, [&](const Stmt& stmt) { return finder.add(stmt).has_value(); });
+    });
+  }
+
   std::optional<Block> split(const Stmt& stmt) {
     const If& branch = *stmt.as<If>();
     if (const std::optional<int64_t> known = branch.condition.as_integer()) {
@@ -109,7 +121,8 @@ class TeamFormer {
       if (!team.body.empty()) teams.emplace_back(std::move(team));
     }
     // Threads that are not neighbours can share neither a tile op, of which each team would do all, nor a barrier.
-    const bool is_torn = exchanges && touches(teams).size() > touches(whole).size();
+    const bool is_torn =
+        touches(teams).size() > touches(whole).size() && (exchanges || tears_an_exchange(branch, runs));
     return is_torn || collective_ops(teams) > collectives ? std::nullopt : std::optional(std::move(teams));
   }
 

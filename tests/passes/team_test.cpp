@@ -64,6 +64,15 @@ TEST(Teams, AFragmentThatATeamOnlyReadsGoesToSharedMemory) {
   EXPECT_THAT(with_body("copy A, f; if tx < 32 { copy f, C }").remarks(), HasSubstr("f is kept in shared memory"));
 }
 
+TEST(Teams, TheThreadsOnEitherSideOfOneCannotExchangeValues) {
+  const auto around = [](std::string_view arm) {
+    with_body(format("if (64 <= tx) & (tx < 128) {{ copy A, C }} else {{ a[tx // 64, tx % 64] = 1.0; {} }}", arm));
+  };
+  EXPECT_NO_THROW(around("D[0, tx] = a[tx // 64, tx % 64]"));
+  EXPECT_THAT([&] { around("D[0, tx] = a[0, tx % 64]"); },
+              testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
+}
+
 TEST(Teams, ThreadsThatAreNoRangeCannotShareATileOp) {
   EXPECT_THAT([] { with_body("if tx % 2 == 0 { copy A, C }"); },
               testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
