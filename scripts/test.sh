@@ -7,6 +7,13 @@ source "$(dirname "$0")/common.sh"
 # For the tests of the installed tree, of the bindings, and of living beside another LLVM.
 install_missing pkgconf python3-numpy golang-go libllvm14 git
 command -v cargo >/dev/null || install_missing cargo rust-clippy rustfmt
+# The tests assemble what tilert writes, and read the notes on spills.
+if ! command -v ptxas >/dev/null; then
+  install_missing python3-venv
+  /usr/bin/python3 -m venv build/ptxas
+  build/ptxas/bin/pip install --quiet --disable-pip-version-check --no-deps nvidia-cuda-nvcc==13.0.88
+  PATH=$PATH:$(echo "$PWD"/build/ptxas/lib/python3*/site-packages/nvidia/cu13/bin)
+fi
 
 build all
 ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
