@@ -52,7 +52,7 @@ class Splits:
         # The blocks fill the device once, or else so many times that a last wave of few costs little.
         room = max(tiling.resident * multiprocessors() // blocks, 1)
         sequences = T.max(batch, 1)
-        wanted = T.max(room // sequences, T.min(sequences // (room + 1), 1) * T.ceildiv(WAVES * room, sequences))
+        wanted = T.if_then_else(sequences <= room, room // sequences, T.ceildiv(WAVES * room, sequences))
         span = T.max(T.ceildiv(tiles, T.max(wanted, 1)), tilelang.cdiv(FEWEST_KEYS, tiling.block_N))
         self.count = T.max(T.ceildiv(tiles, span), 1)
         self.bound = batch + WAVES * room  # of batch * count; unlike that, it never shrinks as the sizes grow
@@ -124,10 +124,13 @@ def moved_back(start, end, piece):
     return T.max(start + piece - end, 0)
 
 
-def load_pieces(Cache, Table, b, kv_head, key, end, piece, tile):
+def load_pieces(Cache, Table, b, kv_head, key, visible, piece, tile):
+    begin, end = visible
     for row in range(0, tile.shape[0], piece):
         start = key + row
         page, offset = (b, start) if Table is None else (Table[b, start // Cache.shape[2]], start % Cache.shape[2])
+        # A page before the window may be another's by now. One that does not exist reads as zeros.
+        page = T.if_then_else(start + piece <= begin, -1, page) if begin is not None else page
         T.copy(Cache[page, kv_head, offset - moved_back(start, end, piece), 0], tile[row : row + piece, :])
 
 
@@ -176,6 +179,7 @@ def decode(Q, K, V, Table, Lengths, Out, scale, window, batch_invariant, tiling)
         head = kv_head * group + in_group
         length = Lengths[b]
         begin, end = splits.visible(length)
+        visible = (begin if window else None, end)
         first, last = splits.tiles(length, split)
         if split < splits.used(length):
             T.copy(Q[b, head, 0], q_tile)
@@ -184,9 +188,9 @@ def decode(Q, K, V, Table, Lengths, Out, scale, window, batch_invariant, tiling)
             T.fill(top, LOWEST)
             for tile in T.Pipelined(first, last, num_stages=tiling.stages):
                 key = tile * block_N
-                load_pieces(K, Table, b, kv_head, key, end, piece, k_tile)
+                load_pieces(K, Table, b, kv_head, key, visible, piece, k_tile)
                 if V is not None:
-                    load_pieces(V, Table, b, kv_head, key, end, piece, v_tile)
+                    load_pieces(V, Table, b, kv_head, key, visible, piece, v_tile)
                 T.gemm(q_tile, k_tile, scores, transpose_B=True, clear_accum=True, policy=by_rows)
                 for i, j in T.Parallel(block_H, block_N):
                     start = key + j // piece * piece

@@ -37,8 +37,10 @@ def tilings(*choices, **options):
 class Schedule:
     """Shares `layers` results of M x N among the blocks of one launch, which has none unless `is_chosen` is 1."""
 
-    def __init__(self, tiling, M, N, layers=1, is_chosen=1):
-        self.tiling, self.M, self.is_chosen = tiling, M * is_chosen, is_chosen
+    def __init__(self, tiling, M, N, layers=1, is_chosen=1, most_rows=None):
+        self.tiling, self.is_chosen = tiling, is_chosen
+        # The workspace follows this shape. It must never shrink as M grows, since callers size it for their greatest.
+        self.parts = (layers * tiling.split, M if most_rows is None else T.min(M, most_rows), N)
         self.cluster = tiling.cluster * tiling.cluster_N
         self.rows = T.ceildiv(M, tiling.block_M * tiling.cluster)
         self.columns = T.ceildiv(N, tiling.block_N * tiling.cluster_N)
@@ -109,15 +111,16 @@ def launch_all(multiply, tensors, tiling, defaults, M, N, layers=1):
         is_in_range = (is_above(M, fewest) if fewest else 1) * (1 if most is None else is_above(most + 1, M))
         choices = [Tiling(*each) for each in choices]
         for each, is_chosen in zip(choices, least_wasteful(choices, M, N, layers), strict=True):
-            multiply(Schedule(each, M, N, layers, is_in_range * is_chosen), *tensors)
+            multiply(Schedule(each, M, N, layers, is_in_range * is_chosen, most), *tensors)
         fewest = most
 
 
 @T.macro
-def add_parts(Parts, split, Result, finish):
+def add_parts(Parts, schedule, Result, finish):
     """A launch that adds up each `split` neighbouring layers of Parts into one of Result, through `finish`."""
     layers, _, N = Result.shape
-    with T.Kernel(Parts.shape[1], T.ceildiv(N, 512), layers) as (row, chunk, layer):
+    split = schedule.tiling.split
+    with T.Kernel(Parts.shape[1] * schedule.is_chosen, T.ceildiv(N, 512), layers) as (row, chunk, layer):
         follow_previous_kernel()
         sums = T.alloc_fragment((512,), "float32")
         T.clear(sums)

@@ -27,8 +27,12 @@ def space(heads, dim, **_):
     return [{"tiling": tiling} for tiling in by_target(hopper, gpu, cpu)]
 
 
-def make_attend(dim, dtype, causal, window, scale, tiling):
-    """A macro that gives the output of one tile of queries. `load(K, key, tile)` fills a tile from that key on."""
+def make_attend(dim, dtype, causal, window, scale, tiling, is_packed=False):
+    """A macro that gives the output of one tile of queries. `load(K, key, tile)` fills a tile from that key on.
+
+    Past the last key it finds zeros or, if `is_packed`, another sequence.
+    """
+    assert scale is None or scale > 0, "scale must be positive"
     assert causal or not window, "a sliding window needs causal=True"
     block_M, block_N, stages, _ = tiling
     exponent = (scale or dim**-0.5) * math.log2(math.e)
@@ -57,6 +61,14 @@ def make_attend(dim, dtype, causal, window, scale, tiling):
         for i in T.Parallel(block_M):
             rescale[i] = T.exp2((before[i] - top[i]) * exponent)
             sums[i] = sums[i] * rescale[i] + added[i]
+
+    @T.macro
+    def first_rows(tile, count):
+        """A weight of zero would not hide another sequence's infinities and NaNs."""
+        rows = T.alloc_shared((block_N, dim), dtype)
+        for i, j in T.Parallel(block_N, dim):
+            rows[i, j] = T.if_then_else(i < count, tile[i, j], 0)
+        return rows
 
     @T.macro
     def attend(q_tile, K, V, load, position, kv_len):
@@ -92,7 +104,8 @@ def make_attend(dim, dtype, causal, window, scale, tiling):
         for i, j in T.Parallel(block_M, dim):
             total[i, j] *= rescale[i]
         load(V, (end - 1) * block_N, v_tile)
-        T.gemm(weights, v_tile, total, policy=by_rows)
+        values = first_rows(v_tile, kv_len - (end - 1) * block_N) if is_packed else v_tile
+        T.gemm(weights, values, total, policy=by_rows)
         for i in T.Parallel(block_M):
             rescale[i] = T.if_then_else(sums[i] > 0, 1.0 / sums[i], 0.0)
         for i, j in T.Parallel(block_M, dim):
@@ -150,7 +163,7 @@ def varlen(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dtype=
     assert heads % kv_heads == 0, "kv_heads must divide heads"
     tiling = tiling or space(heads, dim)[0]["tiling"]
     block_M, block_N, _, threads = tiling
-    attend = make_attend(dim, dtype, causal, window, scale, tiling)
+    attend = make_attend(dim, dtype, causal, window, scale, tiling, is_packed=True)
     q_tokens, kv_tokens, bounds = T.dynamic("q_tokens, kv_tokens, bounds")
 
     def loader(start, head):

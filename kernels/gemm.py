@@ -7,7 +7,7 @@ from _tiles import Tiling, add_parts, launch_all, rows_to_fill, tilings
 
 ACTIVATIONS = {
     None: lambda x: x,
-    "relu": lambda x: T.max(x, 0.0),
+    "relu": lambda x: T.if_then_else(x < 0, 0.0, x),
     "silu": lambda x: x / (1.0 + T.exp(-x)),
     "gelu": lambda x: 0.5 * x * (1.0 + T.erf(x * 0.7071067811865476)),
     "gelu_tanh": lambda x: 0.5 * x * (1.0 + T.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))),
@@ -102,7 +102,7 @@ def gemm(
         steps = tilelang.cdiv(K, block_K * split)
         if split > 1:
             assert not batch_invariant, "a batch-invariant gemm cannot split K"
-            Parts = T.alloc_global((batch * split, schedule.M, N), "float32")
+            Parts = T.alloc_global(schedule.parts, "float32")
 
         with schedule.launch() as block:
             follow_previous_kernel()
@@ -127,7 +127,7 @@ def gemm(
                         C[at(layer, row + i, column + j)] = finished(value, Bias, column + j)
 
         if split > 1:
-            add_parts(Parts, split, T.reshape(C, (batch, M, N)), lambda total, column: finished(total, Bias, column))
+            add_parts(Parts, schedule, T.reshape(C, (batch, M, N)), lambda total, j: finished(total, Bias, j))
 
     @T.prim_func
     def main(

@@ -12,7 +12,7 @@ outside them. `fast_accum` leaves the whole sum to them.
 import tilelang
 import tilelang.language as T
 from _target import by_target, follow_previous_kernel
-from _tiles import launch_all, rows_to_fill, tilings
+from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
 BLOCK = 128
 
@@ -25,7 +25,8 @@ def space(N, K, **_):
 
 
 def defaults(N):
-    hopper = [(rows_to_fill(N, 128, 256), (64, 64, BLOCK, 6, 128)), (None, (128, 256, BLOCK, 4, 256, True, 2, 16))]
+    large = Tiling(128, 256, BLOCK, 4, 256, persistent=True, cluster=2, panel=16)
+    hopper = [(rows_to_fill(N, 128, 256), (64, 64, BLOCK, 6, 128)), (None, large)]
     return by_target(hopper, [(None, (64, 128, BLOCK, 3, 128))], [(None, (128, 128, BLOCK, 0, 128))])
 
 

@@ -6,7 +6,7 @@ With `out_dtype="int32"` the result is the sum itself, and the scales may be abs
 import tilelang
 import tilelang.language as T
 from _target import by_target, follow_previous_kernel
-from _tiles import launch_all, rows_to_fill, tilings
+from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
 
 def space(N, K, **_):
@@ -19,7 +19,8 @@ def space(N, K, **_):
 
 def defaults(N):
     few_rows = (16, (16, 32, 512, 4, 128))
-    hopper = [few_rows, (rows_to_fill(N, 128, 256), (64, 64, 128, 5, 128)), (None, (128, 256, 128, 4, 256, True))]
+    large = Tiling(128, 256, 128, 4, 256, persistent=True)
+    hopper = [few_rows, (rows_to_fill(N, 128, 256), (64, 64, 128, 5, 128)), (None, large)]
     return by_target(hopper, [few_rows, (None, (128, 128, 64, 3, 256))], [(None, (128, 128, 128, 0, 128))])
 
 

@@ -3,7 +3,7 @@
 import tilelang
 import tilelang.language as T
 from _target import by_target, follow_previous_kernel
-from _tiles import launch_all, rows_to_fill, tilings
+from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
 
 def space(N, K, **_):
@@ -16,7 +16,8 @@ def space(N, K, **_):
 
 def defaults(N):
     few_rows = (16, (16, 32, 256, 3, 128))
-    hopper = [few_rows, (rows_to_fill(N, 128, 128), (64, 64, 64, 5, 128)), (None, (128, 128, 64, 4, 256, True, 2, 16))]
+    large = Tiling(128, 128, 64, 4, 256, persistent=True, cluster=2, panel=16)
+    hopper = [few_rows, (rows_to_fill(N, 128, 128), (64, 64, 64, 5, 128)), (None, large)]
     return by_target(hopper, [few_rows, (None, (128, 64, 32, 3, 128))], [(None, (128, 64, 128, 0, 128))])
 
 

@@ -8,7 +8,7 @@ makes a pair of floats with one mask.
 import tilelang
 import tilelang.language as T
 from _target import by_target, follow_previous_kernel, multiprocessors
-from _tiles import add_parts, launch_all, tilings
+from _tiles import Tiling, add_parts, launch_all, tilings
 
 SLAB = 256
 WORDS = SLAB // 8
@@ -57,7 +57,7 @@ def space(N, K, **_):
 
 def defaults(N, K):
     is_narrow = 2 * multiprocessors() * 64 > N and K >= 8 * SLAB
-    few_rows = (16, 64, SLAB, 3, 128, False, 1, 8, 4) if is_narrow else (16, 64, SLAB, 2, 128)
+    few_rows = Tiling(16, 64, SLAB, 3, 128, split=4) if is_narrow else (16, 64, SLAB, 2, 128)
     gpu = [(32, few_rows), (None, (64, 128, SLAB, 2, 256))]
     return by_target(gpu, gpu, [(None, (16, 64, SLAB, 0, 128))])
 
@@ -90,7 +90,7 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
         assert block_K == SLAB, "a step along K is one slab"
         split = schedule.tiling.split
         steps = tilelang.cdiv(K, SLAB * split)
-        Result = T.alloc_global((split, schedule.M, N), "float32") if split > 1 else T.reshape(C, (1, M, N))
+        Result = T.alloc_global(schedule.parts, "float32") if split > 1 else T.reshape(C, (1, M, N))
 
         with schedule.launch() as block:
             follow_previous_kernel()
@@ -120,7 +120,7 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
                     Result[part, row + i, column + n] = total[n, i]
 
         if split > 1:
-            add_parts(Result, split, T.reshape(C, (1, M, N)), lambda total, column: total)
+            add_parts(Result, schedule, T.reshape(C, (1, M, N)), lambda total, column: total)
 
     @T.prim_func
     def main(

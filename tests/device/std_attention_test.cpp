@@ -129,6 +129,25 @@ TEST_P(StdAttention, VariableLengths) {
   expect_varlen({.heads = 4, .kv_heads = 2, .causal = true, .window = 150, .type = &kFloat16});
 }
 
+TEST_P(StdAttention, ASequenceIgnoresItsNeighboursAndThePadding) {
+  const Model model{.heads = 1, .causal = true};
+  Batch batch(model, {{10, 10}}, false);
+  const auto among_nans = [&](Values values) {
+    values.insert(values.begin(), 3 * model.dim, NAN);
+    values.insert(values.end(), 7 * model.dim, NAN);
+    return input(kBFloat16, {20, 1, model.dim}, values);
+  };
+  const Tensor out = output(kBFloat16, {10, 1, model.dim});
+  compile("std.attention", "varlen", model.defines())({input(kBFloat16, {10, 1, model.dim}, batch.q),
+                                                       among_nans(batch.k),
+                                                       among_nans(batch.v),
+                                                       input(kInt32, {2}, {0, 10}),
+                                                       input(kInt32, {2}, {3, 13}),
+                                                       {.kind = TILERT_ARGUMENT_INTEGER, .integer = 10},
+                                                       out});
+  EXPECT_TRUE(out.holds(batch.expected, model.tolerance()));
+}
+
 TILERT_TEST_ON_EVERY_DEVICE(StdAttention);
 
 }  // namespace

@@ -54,7 +54,8 @@ Values expected_of(const Model& model, const std::vector<Sequence>& batch) {
   return result;
 }
 
-/// Whatever no sequence has written is NaN, and the table's unused entries name no page.
+/// Whatever no sequence has written is NaN, as are pages that a window has left, and the table's unused entries name no
+/// page.
 struct Cache {
   int64_t page_size;
   int64_t table_width;
@@ -75,6 +76,7 @@ struct Cache {
         const int64_t key = row / model.kv_heads;
         const int64_t page = model.page_size > 0 ? pages - 1 - (key / page_size * std::ssize(batch) + b) : b;
         table[b * table_width + key / page_size] = static_cast<double>(page);
+        if (model.window > 0 && (key / page_size + 1) * page_size <= batch[b].length - model.window) continue;
         const int64_t place =
             ((page * model.kv_heads + row % model.kv_heads) * page_size + key % page_size) * model.dim;
         std::copy_n(&batch[b].k[row * model.dim], model.dim, &k[place]);

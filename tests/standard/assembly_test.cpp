@@ -21,10 +21,12 @@ const std::vector<std::string> kRequests{
     "std.attention -D heads=32 -D dim=128 -D kv_heads=8 -D causal=True",
     "std.attention -D heads=16 -D dim=256 -D causal=True -D window=4096",
     "std.attention:varlen -D heads=32 -D dim=128 -D causal=True",
+    "std.attention:varlen -D heads=16 -D dim=256",
     "std.attention_decode -D heads=32 -D dim=128 -D kv_heads=8",
     "std.attention_decode -D heads=16 -D dim=256 -D kv_heads=8 -D window=4096",
     "std.attention_decode:paged -D heads=32 -D dim=128 -D kv_heads=8 -D page_size=16",
     "std.attention_decode:paged -D heads=64 -D dim=64 -D kv_heads=8 -D page_size=64 -D batch_invariant=True",
+    "std.attention_decode:paged -D heads=32 -D dim=128 -D kv_heads=8 -D page_size=16 -D window=4096",
     "std.embedding -D dim=4096",
     "std.gemm -D N=4096 -D K=4096",
     "std.gemm -D N=4104 -D K=4104 -D bias=True -D activation=gelu",
@@ -62,6 +64,12 @@ TEST_F(Requests, NameEveryStandardKernel) {
   std::set<std::string> requested;
   for (const std::string& request : kRequests) requested.insert(request.substr(0, request.find(' ')));
   EXPECT_EQ(listed, requested);
+}
+
+/// Callers size a workspace once, for their greatest sizes.
+TEST_F(Requests, NeedNoLessWorkspaceAtGreaterSizes) {
+  EXPECT_THAT(output_of("compile std.gemm_w4a16 -D N=4096 -D K=14336 --no-db --target sm_80 --emit json"),
+              HasSubstr("\"min(M, 32) * 65536\""));
 }
 
 class Assembly : public cli::Program, public testing::WithParamInterface<std::tuple<std::string, std::string>> {
