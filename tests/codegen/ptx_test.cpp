@@ -194,14 +194,16 @@ TEST_F(Ptx, AFloat16AccumulatorMayBeTheNextWgmmasOperand) {
     output D: float32[64, 64]
     kernel main(tx), grid=[1] {
       shared a: float16[64, 64]
+      shared b: float16[64, 64]
       fragment c: float16[64, 64]
       fragment d: float32[64, 64]
       fill 0.0, d
       for k in 4, stages=2 {
         copy A[k * 64:+64, 0:+64], a
-        gemm a, a, c, clear=true
+        copy A[k * 64:+64, 0:+64], b
+        gemm a, b, c, clear=true
         parallel i, j in [64, 64] { c[i, j] = c[i, j] * float16(0.125) }
-        gemm c, a, d
+        gemm c, b, d
       }
       copy d, D
     }

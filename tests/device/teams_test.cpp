@@ -41,6 +41,16 @@ TEST_P(Teams, ThreadsThatLeaveALoopAtDifferentTimesStillMeetInIt) {
   expect_tile("pass_along_until_done", [&](int64_t i, int64_t j) { return values[i * 32 + j]; });
 }
 
+TEST_P(Teams, FewerThreadsGoRoundAWhileLoopEachTime) {
+  double total = 0;
+  for (int64_t at = 0; at < 512; ++at) total += a(0, at);
+  expect_tile("add_up_in_a_tree", [&](int64_t /*i*/, int64_t /*j*/) { return total; });
+}
+
+TEST_P(Teams, EachArmOfABranchOnAnyConditionHasItsBarriers) {
+  expect_tile("reverse_in_each_arm", [&](int64_t i, int64_t j) { return a(15 - i, (31 - j) ^ 1); });
+}
+
 TEST_P(Teams, WhereNoBarrierCanBePlacedTheUserIsAskedForOne) {
   const std::optional<Failure> failure =
       failure_of([&] { compile("teams.py", "exchange_after_a_wait", {{"by_hand", false}}); });

@@ -64,6 +64,34 @@ def pass_along_until_done(A: Tiles, Y: Tile):
 
 
 @tilelang.jit
+def add_up_in_a_tree(A: Tiles, Y: Tile):
+    with T.Kernel(1, threads=512):
+        t = T.get_thread_binding()
+        values = T.alloc_shared((512,), "float32")
+        half = T.alloc_var("int32")
+        values[t] = A[t // 32, t % 32]
+        half = 256
+        while t < half:
+            values[t] += values[t + half]
+            half //= 2
+        Y[t // 32, t % 32] = values[0]
+
+
+@tilelang.jit
+def reverse_in_each_arm(A: Tiles, Y: Tile):
+    """Even threads use shared memory, and odd ones a fragment."""
+    with T.Kernel(1, threads=512):
+        t = T.get_thread_binding()
+        even, odd = T.alloc_shared((512,), "float32"), T.alloc_fragment((512,), "float32")
+        if t % 2 == 0:
+            even[t] = A[t // 32, t % 32]
+            Y[t // 32, t % 32] = even[510 - t]
+        else:
+            odd[t] = A[t // 32, t % 32]
+            Y[t // 32, t % 32] = odd[512 - t]
+
+
+@tilelang.jit
 def exchange_after_a_wait(A: Tiles, Y: Tile, by_hand):
     with T.Kernel(1, threads=512):
         t = T.get_thread_binding()
