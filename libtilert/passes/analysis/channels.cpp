@@ -116,11 +116,12 @@ std::optional<Channel> channel_of(const std::vector<Site>& sites, const std::vec
 
 }  // namespace
 
-Foresight::Foresight(const Context& context) : unknown(context, changing_buffers(context.kernel)) {
+Foresight::Foresight(const Context& context) : Foresight(context, changing_buffers(context.kernel)) {}
+
+Foresight::Foresight(const Context& context, const std::set<BufferRef>& changing) : unknown(context, changing) {
   auto rank = context.ranks.begin();
   for (int axis = 0; axis < std::ssize(context.kernel.cluster); ++axis) {
-    if (context.kernel.cluster[axis] > 1)
-      unshared.emplace(axis, Divergence(context, changing_buffers(context.kernel), {*rank++}));
+    if (context.kernel.cluster[axis] > 1) unshared.emplace(axis, Divergence(context, changing, {*rank++}));
   }
 }
 

@@ -11,6 +11,9 @@ struct Foresight {
   Divergence unknown;
   /// For each axis along which a cluster has several blocks: also what differs between those.
   std::map<int, Divergence> unshared;
+
+ private:
+  Foresight(const Context& context, const std::set<BufferRef>& changing);
 };
 
 /// Shared tiles that a thread of its own could fill by TMA, ahead of the threads that read them. Each is written only
