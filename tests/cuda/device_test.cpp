@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
+#include <map>
 #include <thread>
 
 #include "artifact/sample.h"
@@ -72,23 +74,40 @@ TEST_F(CudaTest, SaysWhyThereIsNoDriver) {
 }
 
 TEST_F(CudaTest, ListsGpusWithoutAContext) {
-  state.gpus = {{}, {"A100", 8, 0}, {"T4", 7, 5}, {"B200", 10, 0}};
+  state.gpus = {{}, {"A100", 8, 0}, {"P100", 6, 0}};
   std::vector<std::string> listed;
   for (const Gpu& gpu : list_gpus(driver))
     listed.push_back(format("{} {} {}", gpu.properties.name, gpu.properties.model, gpu.properties.target));
-  EXPECT_THAT(listed,
-              ElementsAre("cuda:0 Stand-in H100 sm_90a", "cuda:1 A100 sm_80", "cuda:2 T4 ", "cuda:3 B200 sm_80"));
+  EXPECT_THAT(listed, ElementsAre("cuda:0 Stand-in H100 sm_90a", "cuda:1 A100 sm_80", "cuda:2 P100 "));
+}
+
+TEST_F(CudaTest, PicksTheBestTargetThatTheGpuRuns) {
+  const std::map<int, std::string> targets{{70, "sm_70"},    {72, "sm_70"},  {75, "sm_75"},    {86, "sm_86"},
+                                           {87, "sm_86"},    {89, "sm_89"},  {100, "sm_100a"}, {103, "sm_89"},
+                                           {120, "sm_120a"}, {121, "sm_89"}, {150, "sm_89"}};
+  for (const auto& [capability, target] : targets) {
+    state.gpus = {{"GPU", capability / 10, capability % 10}};
+    EXPECT_EQ(open()->properties().target, target) << capability;
+  }
+}
+
+TEST_F(CudaTest, TakesAnOlderTargetOnRequest) {
+  setenv("TILERT_CUDA_TARGET", "sm_75", 1);
+  EXPECT_EQ(open()->properties().target, "sm_75");
+  setenv("TILERT_CUDA_TARGET", "sm_100a", 1);
+  EXPECT_THAT([&] { open(); }, Fails(ErrorCode::InvalidArgument, "it runs sm_90a, sm_89, sm_86, sm_80, sm_75, sm_70"));
+  unsetenv("TILERT_CUDA_TARGET");
 }
 
 TEST_F(CudaTest, OpensByOrdinalOrUuid) {
-  state.gpus = {{"T4", 7, 5}, {}};
+  state.gpus = {{"P100", 6, 0}, {}};
   for (const char* name : {"cuda", "cuda:1", "cuda:GPU-a0a1a2a3-a4a5-a6a7-a8a9-aaabacadaeaf"}) {
     const auto device = open_device(driver, name);
     EXPECT_EQ(device->properties().ordinal, 1);
     EXPECT_EQ(device->properties().multiprocessors, 132);
     EXPECT_EQ(state.gpus[1].primary_retains, 1);
   }
-  EXPECT_THAT([&] { open_device(driver, "cuda:0"); }, Fails(ErrorCode::Unsupported, "7.5, and tilert needs 8.0"));
+  EXPECT_THAT([&] { open_device(driver, "cuda:0"); }, Fails(ErrorCode::Unsupported, "6.0, and tilert needs 7.0"));
   EXPECT_THAT([&] { open_device(driver, "cuda:2"); }, Fails(ErrorCode::NotFound, "there is cuda:1"));
 }
 
@@ -191,8 +210,18 @@ TEST_F(CudaTest, FallsBackFromARejectedCubinToPtx) {
   state.ptx_result = Result::InvalidPtx;
   state.is_busy = false;
   EXPECT_THAT([&] { load(); }, Fails(ErrorCode::Device, "note: ptxas line 1; error"));
+}
+
+TEST_F(CudaTest, NamesBothVersionsIfTheDriverIsTooOld) {
+  state.cubin_result = Result::InvalidImage;
   state.ptx_result = Result::UnsupportedPtxVersion;
-  EXPECT_THAT([&] { load(); }, Fails(ErrorCode::DriverTooOld, "newer driver"));
+  for (const auto& [ptx, cuda] : {std::pair("8.4", "12.4"), {"8.7", "12.8"}}) {
+    Artifact artifact = sample::gemm();
+    for (Variant& variant : artifact.variants) variant.code.ptx.insert(0, format(".version {}\n", ptx));
+    EXPECT_THAT([&] { load(artifact); },
+                Fails(ErrorCode::DriverTooOld,
+                      format("PTX {}, which needs a driver for CUDA {}; the driver is for CUDA 12.2", ptx, cuda)));
+  }
 }
 
 TEST_F(CudaTest, RefusesWhatTheGpuCannotRun) {
@@ -201,7 +230,7 @@ TEST_F(CudaTest, RefusesWhatTheGpuCannotRun) {
   EXPECT_THAT([&] { load(artifact); },
               Fails(ErrorCode::InvalidArgument, "compiled for sm_90a, which the device cuda:0"));
   artifact.target = "sim:sm_80";
-  EXPECT_THAT([&] { load(artifact); }, Fails(ErrorCode::InvalidArgument, "compile it for sm_80"));
+  EXPECT_THAT([&] { load(artifact); }, Fails(ErrorCode::InvalidArgument, "compile it for sm_89"));
   artifact.target = "sm_80";
   EXPECT_THAT([&] { load(artifact); },
               Fails(ErrorCode::DoesNotFit, "100 KiB of shared memory, but this GPU allows 99 KiB"));

@@ -103,6 +103,11 @@ Result cuInit(unsigned flags) {
   return is_started ? Success : NoDevice;
 }
 
+Result cuDriverGetVersion(int* version) {
+  *version = state.version;
+  return Success;
+}
+
 Result cuGetErrorName(Result result, const char** name) {
   *name = result == IllegalAddress ? "CUDA_ERROR_ILLEGAL_ADDRESS" : nullptr;
   return *name ? Success : InvalidValue;

@@ -39,6 +39,7 @@ struct State {
   cuda::Result ptx_result = cuda::Result::Success;  ///< Given only when a function is needed, as under lazy loading.
   cuda::Result fault = cuda::Result::Success;       ///< What waiting for a stream gives.
   int max_threads = 1024;
+  int version = 12020;
   std::function<void(const cuda::LaunchConfig&, const std::string& function, void** arguments)> on_launch;
 
   std::set<void*> allocations;

@@ -105,6 +105,7 @@ struct LaunchConfig {
 /// X(the exported name, its parameters). Each returns a Result.
 #define TILERT_CUDA_FUNCTIONS(X)                                                                              \
   X(cuInit, (unsigned flags))                                                                                 \
+  X(cuDriverGetVersion, (int* version))                                                                       \
   X(cuGetErrorName, (Result result, const char** name))                                                       \
   X(cuGetErrorString, (Result result, const char** text))                                                     \
   X(cuDeviceGetCount, (int* count))                                                                           \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <span>
@@ -25,7 +26,31 @@ struct Architecture {
 
   bool includes(const Gpu& gpu) const { return oldest <= gpu.compute_capability && gpu.compute_capability <= newest; }
 };
-constexpr auto kArchitectures = std::to_array<Architecture>({{"sm_90a", 90, 90}, {"sm_80", 80, INT32_MAX}});
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"sm_120a", 120, 120},
+    {"sm_100a", 100, 100},
+    {"sm_90a", 90, 90},
+    {"sm_89", 89, INT32_MAX},
+    {"sm_86", 86, INT32_MAX},
+    {"sm_80", 80, INT32_MAX},
+    {"sm_75", 75, INT32_MAX},
+    {"sm_70", 70, INT32_MAX},
+});
+
+/// The best that the GPU runs, unless the user asks for an older one. Empty if it is too old for all.
+std::string_view target_for(const Gpu& gpu, std::string_view model) {
+  const char* asked = std::getenv("TILERT_CUDA_TARGET");
+  const bool is_asked = asked != nullptr && *asked != '\0';
+  std::vector<std::string_view> possible;
+  for (const Architecture& architecture : kArchitectures) {
+    if (architecture.includes(gpu)) possible.push_back(architecture.target);
+  }
+  if (possible.empty()) return "";
+  const auto chosen = is_asked ? std::ranges::find(possible, asked) : possible.begin();
+  if (chosen != possible.end()) return *chosen;
+  throw Error(ErrorCode::InvalidArgument, format("TILERT_CUDA_TARGET is '{}', which the {} cannot run", asked, model))
+      .note("it runs {}", join(possible, ", "));
+}
 
 std::string spell(const Uuid& uuid) {
   const auto hex = [&](size_t first, size_t count) {
@@ -48,10 +73,9 @@ Gpu describe_gpu(const Driver& driver, int ordinal) {
   const auto attribute = [&](DeviceAttribute which) { return attribute_of(driver, gpu.id, which); };
   gpu.uuid = spell(uuid);
   gpu.compute_capability = attribute(ComputeCapabilityMajor) * 10 + attribute(ComputeCapabilityMinor);
-  const auto* best = std::ranges::find_if(kArchitectures, [&](const Architecture& one) { return one.includes(gpu); });
   gpu.properties = {.name = format("cuda:{}", ordinal),
                     .model = model.data(),
-                    .target = std::string(best == kArchitectures.end() ? "" : best->target),
+                    .target = std::string(target_for(gpu, model.data())),
                     .memory = runtime::Memory::Cuda,
                     .ordinal = ordinal,
                     .multiprocessors = attribute(Multiprocessors),
@@ -182,7 +206,12 @@ class CudaDevice final : public runtime::Device {
     return microseconds;
   }
 
-  Assembler assembler() const override { return assemble; }
+  /// PTX for an older target is assembled for this GPU, which would reject that target's own cubin.
+  Assembler assembler() const override {
+    return [own = format("sm_{}", gpu_.compute_capability)](const std::string& ptx, const std::string& arch) {
+      return assemble(ptx, arch.ends_with('a') ? arch : own);
+    };
+  }
 
  private:
   bool enter() const override { return context_->enter(); }

@@ -1,8 +1,36 @@
 #include "runtime/cuda/cuda_module.h"
 
 #include <bit>
+#include <charconv>
 
 namespace tilert::cuda {
+namespace {
+
+/// What `.version 8.4` says, as 84; 0 if nothing does.
+int version_of(std::string_view ptx) {
+  constexpr std::string_view kDirective = ".version ";
+  const size_t place = ptx.find(kDirective);
+  if (place == std::string_view::npos) return 0;
+  int major = 0;
+  int minor = 0;
+  const char* point = std::from_chars(ptx.data() + place + kDirective.size(), ptx.end(), major).ptr;
+  if (point != ptx.end()) std::from_chars(point + 1, ptx.end(), minor);
+  return major * 10 + minor;
+}
+
+/// PTX 8.0 came with CUDA 12.0. Each release has raised both since, but for 12.6, which kept PTX 8.5.
+Error too_old_for(const Driver& driver, std::string_view ptx) {
+  const int version = version_of(ptx);
+  const int release = version + (version > 85 && version < 90 ? 41 : 40);
+  int installed = 0;
+  driver.check(driver.cuDriverGetVersion(&installed), "read the version of the NVIDIA driver");
+  return Error(ErrorCode::DriverTooOld,
+               format("this kernel is PTX {}.{}, which needs a driver for CUDA {}.{}; the driver is for CUDA {}.{}",
+                      version / 10, version % 10, release / 10, release % 10, installed / 1000, installed % 1000 / 10))
+      .note("install a newer driver");
+}
+
+}  // namespace
 
 Library::Library(const Driver& driver, const std::string& code)
     : driver_(driver), values_{log_.data(), std::bit_cast<void*>(log_.size() - 1)} {
@@ -32,12 +60,20 @@ void Library::check(Result result, std::string_view action) const {
 CudaModule::CudaModule(const Context& context, const Variant& variant) : context_(context) {
   const DeviceCode& code = variant.code;
   try {
-    load(code.binary.empty() ? code.ptx : code.binary, variant);
+    if (!code.binary.empty()) {
+      load(code.binary, variant);
+      return;
+    }
   } catch (const Error& error) {
     // A cubin may come from a newer assembler than the driver, or be for another generation of GPU.
     const bool is_rejected = error.code() == ErrorCode::Device || error.code() == ErrorCode::DriverTooOld;
-    if (!is_rejected || code.binary.empty() || code.ptx.empty()) throw;
+    if (!is_rejected || code.ptx.empty()) throw;
+  }
+  try {
     load(code.ptx, variant);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::DriverTooOld) throw too_old_for(context.driver(), code.ptx);
+    throw;
   }
 }
 

@@ -28,7 +28,7 @@ ErrorCode code_of(Result result) {
 void* require_symbol(void* library, const char* name) {
   if (void* address = dlsym(library, name)) return address;
   throw Error(ErrorCode::DriverTooOld, format("the NVIDIA driver is too old: it lacks {}", name))
-      .note("install a newer driver");
+      .note("install a newer driver: tilert needs 525, for CUDA 12.0, or later");
 }
 
 }  // namespace
