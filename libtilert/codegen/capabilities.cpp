@@ -1,8 +1,10 @@
 #include "codegen/capabilities.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "ir/hardware_ops.h"
+#include "ir/matrix_ops.h"
 #include "ir/walk.h"
 #include "support/error.h"
 
@@ -26,8 +28,9 @@ class Inspector {
 
   bool is_idle(const Stmt& stmt) const {
     if (is_one_of<CpAsyncCommit, CpAsyncWait>(stmt)) return !target_.has_cp_async;
-    if (is_one_of<FenceProxyAsync, MbarrierExpect, TmaStoreCommit, TmaStoreWait>(stmt)) return !target_.has_tma;
-    if (is_one_of<WgmmaFence, WgmmaCommit, WgmmaWait, SetRegisters>(stmt)) return !has(MatrixAtom::Kind::WarpGroup);
+    if (is_one_of<FenceProxyAsync, MbarrierExpect, TmaStoreCommit, TmaStoreWait, SetRegisters>(stmt))
+      return !target_.has_tma;
+    if (is_one_of<WgmmaFence, WgmmaCommit, WgmmaWait>(stmt)) return !has(MatrixAtom::Kind::WarpGroup);
     // On the host, launches never overlap.
     return is_one_of<PrefetchTensorMap, StartNextKernel, AwaitPreviousKernel>(stmt) &&
            (!target_.has_tma || target_.runs_on_host());
@@ -37,6 +40,9 @@ class Inspector {
   bool is_cpu() const { return target_.isa == Isa::Host; }
   bool has_clusters() const { return target_.has_tma || is_cpu(); }
 
+  std::string inspect(const Stmt& stmt) const { return inspect(stmt, HardwareOps{}) + inspect(stmt, MatrixOps{}); }
+
+ private:
   template <Op... Ops>
   std::string inspect(const Stmt& stmt, OpList<Ops...> /*list*/) const {
     std::string missing;
@@ -44,7 +50,6 @@ class Inspector {
     return missing;
   }
 
- private:
   static std::string unless(bool present, std::string_view what) { return std::string(present ? "" : what); }
 
   bool has(MatrixAtom::Kind kind) const { return std::ranges::count(target_.atoms, kind, &MatrixAtom::kind) > 0; }
@@ -53,10 +58,33 @@ class Inspector {
       return atom.kind == kind && atom.input == input && atom.accumulator == accumulator;
     });
   }
+  bool has_mbarriers() const { return is_cpu() || target_.has_cp_async; }
+
+  /// The inputs may differ in their sign, or be the two 8-bit floats.
+  bool has(const Mma& op, bool is_sparse, bool is_scaled) const {
+    static const Target kModelled = Target::named("sm_120a");
+    const auto takes = [&](DType input) {
+      return std::ranges::any_of((is_cpu() ? kModelled : target_).atoms, [&](const MatrixAtom& atom) {
+        return atom.kind == MatrixAtom::Kind::Warp && !atom.widens_to && atom.input == input &&
+               atom.accumulator == op.c.buffer->type && atom.m() == op.m && atom.n() == op.n && atom.k() == op.k &&
+               atom.metadata.has_value() == is_sparse && atom.scales.has_value() == is_scaled;
+      });
+    };
+    const DType a = op.a.buffer->type;
+    const DType b = op.b.buffer->type;
+    return takes(a) && takes(b) && (a == b || (a.bits() == b.bits() && a.bits() <= 8));
+  }
+
+  static std::string describe(const Mma& op) {
+    return format("mma of {} by {} into {} in the shape m{}n{}k{}", op.a.buffer->type.name(), op.b.buffer->type.name(),
+                  op.c.buffer->type.name(), op.m, op.n, op.k);
+  }
 
   template <Op T>
   std::string lacks(const T& /*op*/) const {
     if constexpr (OneOf<T, TmaLoad, TmaStore, BulkCopy>) return unless(target_.has_tma, "TMA");
+    if constexpr (OneOf<T, MbarrierInit, MbarrierWait, CpAsyncArrive>) return unless(has_mbarriers(), "mbarriers");
+    if constexpr (OneOf<T, CpAsync>) return unless(is_cpu() || target_.has_cp_async, "cp.async");
     if constexpr (OneOf<T, ClusterArrive, ClusterWait, RemoteLoad, RemoteStore>)
       return unless(has_clusters(), "clusters");
     return "";
@@ -69,17 +97,14 @@ class Inspector {
     return unless(is_cpu() || target_.has_store_matrix, "stmatrix");
   }
   std::string lacks(const MbarrierArrive& op) const {
+    if (!has_mbarriers()) return "mbarriers";
     if (op.block && !has_clusters()) return "clusters";
     return unless(target_.has_tma || op.expect_bytes == 0, "mbarrier that counts bytes");
   }
 
-  std::string lacks(const Mma& op) const {
-    const DType a = op.a.buffer->type;
-    const DType b = op.b.buffer->type;
-    const DType c = op.c.buffer->type;
-    return unless(a == b && (is_cpu() || has(MatrixAtom::Kind::Warp, a, c)),
-                  format("mma of {} by {} into {}", a.name(), b.name(), c.name()));
-  }
+  std::string lacks(const Mma& op) const { return unless(has(op, false, false), describe(op)); }
+  std::string lacks(const SparseMma& op) const { return unless(has(op, true, false), "sparse " + describe(op)); }
+  std::string lacks(const ScaledMma& op) const { return unless(has(op, false, true), "block-scaled " + describe(op)); }
 
   std::string lacks(const Wgmma& op) const {
     const std::string input = op.input.name();
@@ -93,6 +118,17 @@ class Inspector {
 
   const Target& target_;
 };
+
+Error lacking(const Target& target, std::string_view what, const Location& location,
+              const std::function<bool(const Inspector&)>& has_it) {
+  std::vector<std::string> others;
+  for (const std::string& name : Target::names()) {
+    if (const Target other = Target::named(name); !other.simulated && has_it(Inspector(other))) others.push_back(name);
+  }
+  Error error(ErrorCode::Unsupported, format("{} has no {}", target.name, what), location);
+  if (!others.empty()) error.note("this compiles for {}", join(others, ", "));
+  return error;
+}
 
 }  // namespace
 
@@ -116,12 +152,13 @@ void require_capabilities(const Kernel& kernel, const Target& target) {
   }
   const Inspector inspector(target);
   if (kernel.cluster_blocks() > 1 && !inspector.has_clusters())
-    throw Error(ErrorCode::Unsupported, format("{} has no clusters", target.name), kernel.location);
+    throw lacking(target, "clusters", kernel.location, &Inspector::has_clusters);
   walk(kernel.body, [&](const Stmt& stmt) {
-    const std::string missing = inspector.inspect(stmt, HardwareOps{});
+    const std::string missing = inspector.inspect(stmt);
     if (missing.empty()) return;
-    throw Error(ErrorCode::Unsupported, format("{} has no {}", target.name, missing), stmt.location)
-        .locate(kernel.location);
+    throw lacking(target, missing, stmt.location, [&](const Inspector& other) {
+      return other.inspect(stmt).empty();
+    }).locate(kernel.location);
   });
 }
 

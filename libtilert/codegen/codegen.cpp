@@ -16,12 +16,13 @@ std::string translate(const ir::Program& program, const Target& target, Output o
   expect(program.level == ir::Level::Thread, "code is generated from thread IR");
   for (const ir::Kernel& kernel : program.kernels) require_capabilities(kernel, target);
   const bool on_host = target.runs_on_host();
-  return compile_module(on_host ? host_machine(target) : nvptx_machine(target), output, [&](llvm::Module& module) {
-    for (size_t index = 0; index < program.kernels.size(); ++index) {
-      const Unit unit{module, target, program, program.kernels[index], function_name(program, index)};
-      on_host ? emit_for_host(unit, sites) : emit_for_nvptx(unit);
-    }
-  });
+  return compile_module(
+      on_host ? host_machine(target) : nvptx_machine(target, program), output, [&](llvm::Module& module) {
+        for (size_t index = 0; index < program.kernels.size(); ++index) {
+          const Unit unit{module, target, program, program.kernels[index], function_name(program, index)};
+          on_host ? emit_for_host(unit, sites) : emit_for_nvptx(unit);
+        }
+      });
 }
 
 std::string listing(const ir::Program& program, const Target& target, Output output) {

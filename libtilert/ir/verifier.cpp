@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "ir/hardware_ops.h"
+#include "ir/matrix_ops.h"
 #include "ir/printer.h"
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
@@ -65,6 +66,8 @@ class OpRules {
   static void check(const LoadMatrix& op) { check_matrix(op.registers, op.row, op.count); }
   static void check(const StoreMatrix& op) { check_matrix(op.registers, op.row, op.count); }
   static void check(const Mma& op) { require_scope(Scope::Local, {op.a, op.b, op.c}); }
+  static void check(const SparseMma& op) { require_scope(Scope::Local, {op.a, op.b, op.c, op.metadata}); }
+  static void check(const ScaledMma& op) { require_scope(Scope::Local, {op.a, op.b, op.c, op.a_scales, op.b_scales}); }
   static void check(const MbarrierInit& op) { check_mbarrier(op.barrier); }
   static void check(const MbarrierArrive& op) { check_mbarrier(op.barrier); }
   void check(const TmaStore& op) const { check_tma(op.tensor_map, op.coordinates, op.from); }
@@ -213,12 +216,13 @@ class Verifier : private Fields {
     try {
       require(level_ == Level::Tile || !is_among(stmt, TileOps{}), "thread IR holds a tile op");
       require(in_loop || !is_among(stmt, OpList<Break, Continue>{}), "{} is outside a loop", stmt.name());
-      takes_offsets_ = is_among(stmt, HardwareOps{});
+      takes_offsets_ = is_among(stmt, HardwareOps{}) || is_among(stmt, MatrixOps{});
       stmt.visit(*this);
       const OpRules rules(*kernel_);
       rules.apply(stmt, CommonOps{});
       rules.apply(stmt, TileOps{});
       rules.apply(stmt, HardwareOps{});
+      rules.apply(stmt, MatrixOps{});
       for (const Var& var : defined) claim(var);
     } catch (Error& error) {
       const std::string text = print(Block{stmt});

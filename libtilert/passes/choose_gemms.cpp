@@ -4,43 +4,65 @@
 #include "passes/analysis/gemm_plan.h"
 #include "passes/build.h"
 #include "passes/expand.h"
+#include "passes/gemm_operands.h"
 #include "passes/passes.h"
 
 namespace tilert::passes {
 namespace {
 
-bool is_whole_matrix_fragment(const Region& region) {
-  return region.buffer->scope == Scope::Fragment && region.buffer->rank() == 2 && region.is_whole();
+bool is_dense(const Gemm& gemm) { return !gemm.metadata.buffer && !gemm.a_scales.buffer; }
+
+bool takes_operands(const MatrixAtom& atom, const Gemm& gemm) {
+  if (atom.input != gemm.a.buffer->type || atom.accumulator != gemm.c.buffer->type) return false;
+  if (!atom.scales) return !gemm.a_scales.buffer && atom.metadata.has_value() == (gemm.metadata.buffer != nullptr);
+  const auto suits = [&](const Region& scales) {
+    return scales.buffer && scales.buffer->type == atom.scales->type &&
+           constant_extents(scales).back() * atom.k() == gemm.k() * atom.scales->a.shape[1];
+  };
+  return suits(gemm.a_scales) && suits(gemm.b_scales);
 }
 
 /// Chooses for one gemm, and collects the copies that must go around it.
 class GemmChooser {
  public:
-  GemmChooser(Context& context, Stmt stmt) : context_(context), stmt_(std::move(stmt)), gemm_(*stmt_.as<Gemm>()) {}
+  GemmChooser(Context& context, Stmt stmt)
+      : context_(context), stmt_(std::move(stmt)), gemm_(*stmt_.as<Gemm>()), mover_(context, stmt_.location) {}
 
   Block run() {
-    if (gemm_.transpose_a || !is_whole_matrix_fragment(gemm_.a)) move_to_shared(gemm_.a);
-    move_to_shared(gemm_.b);
-    if (const std::optional<GemmPlan> plan = choose()) {
-      gemm_.atom = plan->atom->name;
-      gemm_.groups_m = plan->groups_m;
-      gemm_.groups_n = plan->groups_n;
-      move_to_registers(gemm_.c, plan->c_layout(), gemm_.clear.is_integer(1) ? Access::Write : Access::Update);
-      if (gemm_.a.buffer->scope == Scope::Fragment) move_to_registers(gemm_.a, plan->a_layout(), Access::Read);
-    } else {
-      move_to_shared(gemm_.a);
+    if (context_.is_collapsed()) {
+      mover_.make_dense(gemm_);
+      return mover_.around(std::move(stmt_));
     }
-    before_.push_back(std::move(stmt_));
-    append(before_, std::move(after_));
-    return std::move(before_);
+    if (gemm_.transpose_a || !is_whole_matrix_fragment(gemm_.a)) mover_.to_shared(gemm_.a);
+    mover_.to_shared(gemm_.b);
+    std::optional<GemmPlan> plan = choose();
+    if (!plan && !is_dense(gemm_)) {
+      mover_.make_dense(gemm_);
+      plan = choose();
+    }
+    plan ? follow(*plan) : mover_.to_shared(gemm_.a);
+    return mover_.around(std::move(stmt_));
   }
 
  private:
+  void follow(const GemmPlan& plan) {
+    const MatrixAtom& atom = *plan.atom;
+    gemm_.atom = atom.name;
+    gemm_.groups_m = plan.groups_m;
+    gemm_.groups_n = plan.groups_n;
+    mover_.to_registers(gemm_.c, plan.c_layout(), gemm_.clear.is_integer(1) ? Access::Write : Access::Update);
+    if (gemm_.a.buffer->scope == Scope::Fragment) mover_.to_registers(gemm_.a, plan.a_layout(), Access::Read);
+    if (atom.metadata) mover_.to_registers(gemm_.metadata, plan.along_rows(*atom.metadata), Access::Read);
+    if (!atom.scales) return;
+    mover_.to_registers(gemm_.a_scales, plan.along_rows(atom.scales->a), Access::Read);
+    mover_.to_registers(gemm_.b_scales, plan.along_columns(atom.scales->b), Access::Read);
+  }
+
   std::optional<GemmPlan> choose() {
     if (context_.options.plain) return std::nullopt;
     std::string declined;
     for (const MatrixAtom& atom : context_.target.atoms) {
-      if (atom.input != gemm_.a.buffer->type || atom.accumulator != gemm_.c.buffer->type) continue;
+      if (!takes_operands(atom, gemm_)) continue;
       std::string reason = obstacle(atom);
       if (reason.empty()) {
         if (std::optional<GemmPlan> plan = best_split(atom)) {
@@ -52,7 +74,7 @@ class GemmChooser {
       }
       declined += format("; not {}, since {}", atom.name, reason);
     }
-    context_.remark(stmt_.location, "gemm: plain loops{}",
+    context_.remark(stmt_.location, "gemm: {}{}", is_dense(gemm_) ? "plain loops" : "its operands are made dense",
                     declined.empty() ? ", since no matrix instruction takes these types" : declined);
     return std::nullopt;
   }
@@ -66,21 +88,16 @@ class GemmChooser {
     }
     if (gemm_.a.buffer->scope == Scope::Local || gemm_.b.buffer->scope == Scope::Local) return "an operand is local";
     if (atom.kind == MatrixAtom::Kind::Warp) return {};
-    std::string reason = descriptor_obstacle(gemm_.b, !gemm_.transpose_b, atom);
+    std::string reason = warp_group_obstacle(gemm_.b, !gemm_.transpose_b, atom.k());
     if (reason.empty() && gemm_.a.buffer->scope == Scope::Shared)
-      return descriptor_obstacle(gemm_.a, gemm_.transpose_a, atom);
+      return warp_group_obstacle(gemm_.a, gemm_.transpose_a, atom.a.shape[1]);
     return reason;
   }
 
-  std::string descriptor_obstacle(const Region& operand, bool is_mn_major, const MatrixAtom& atom) const {
-    const SharedLayout layout = context_.shared_layout(operand.buffer);
-    const std::string& name = operand.buffer->name;
-    if (layout.swizzle_bytes == 0) return format("the shape of {} allows no swizzle", name);
-    if (is_mn_major && layout.element_bytes != 2) return format("the rows of {} do not run along k", name);
-    const bool is_aligned =
-        operand.origin.end()[-2].range().is_multiple_of(SharedLayout::kPatternRows) &&
-        operand.origin.back().range().is_multiple_of(is_mn_major ? layout.panel_columns() : atom.k());
-    return is_aligned ? std::string() : format("the slice of {} is not aligned", name);
+  std::string warp_group_obstacle(const Region& operand, bool is_mn_major, int64_t depth) const {
+    if (is_mn_major && operand.buffer->type.bytes() != 2)
+      return format("the rows of {} do not run along k", operand.buffer->name);
+    return descriptor_obstacle(context_, operand, is_mn_major, depth);
   }
 
   std::optional<GemmPlan> best_split(const MatrixAtom& atom) const {
@@ -99,7 +116,7 @@ class GemmChooser {
   }
 
   std::tuple<bool, int64_t, int64_t> cost(const GemmPlan& plan) const {
-    const bool converts = is_whole_matrix_fragment(gemm_.c) && conflicts(gemm_.c.buffer, plan.c_layout());
+    const bool converts = is_whole_matrix_fragment(gemm_.c) && mover_.conflicts(gemm_.c.buffer, plan.c_layout());
     // Splitting the rows keeps a warp group's instructions wide, and lets a stay in one copy of the registers.
     const bool prefers_rows =
         plan.atom->kind == MatrixAtom::Kind::WarpGroup || gemm_.a.buffer->scope == Scope::Fragment;
@@ -109,35 +126,10 @@ class GemmChooser {
     return {converts, plan.repeats, misfit};
   }
 
-  bool conflicts(const BufferRef& fragment, const FragmentLayout& wanted) const {
-    const std::optional<FragmentLayout>& fixed = context_.kernel.allocation(fragment).layout;
-    return fixed && fixed->canonical() != wanted;
-  }
-
-  void move_to_shared(Region& operand) {
-    if (operand.buffer->scope == Scope::Fragment) replace(operand, Scope::Shared, Access::Read);
-  }
-
-  void move_to_registers(Region& operand, const FragmentLayout& layout, Access access) {
-    if (!is_whole_matrix_fragment(operand) || conflicts(operand.buffer, layout))
-      replace(operand, Scope::Fragment, access);
-    context_.kernel.allocation(operand.buffer).layout = layout;
-  }
-
-  void replace(Region& operand, Scope scope, Access access) {
-    const std::vector<int64_t> extents = constant_extents(operand);
-    const Region tile = Region::whole(context_.temporary(operand.buffer->name + "_operand", operand.buffer->type, scope,
-                                                         {extents.end() - 2, extents.end()}, stmt_.location));
-    if (access != Access::Write) before_.emplace_back(Copy{operand, tile});
-    if (access != Access::Read) after_.emplace_back(Copy{tile, operand});
-    operand = tile;
-  }
-
   Context& context_;
   Stmt stmt_;
   Gemm& gemm_;
-  Block before_;
-  Block after_;
+  OperandMover mover_;
 };
 
 /// A gemm that is the next to touch what a Fill has cleared clears it itself.
@@ -165,7 +157,6 @@ void fold_clears(Block& block) {
 
 void choose_gemms(Context& context) {
   fold_clears(context.kernel.body);
-  if (context.is_collapsed()) return;
   context.expand_each([&](Stmt stmt, Block& out) {
     if (!stmt.is<Gemm>() || is_private(context, stmt)) return out.push_back(std::move(stmt));
     out = GemmChooser(context, std::move(stmt)).run();

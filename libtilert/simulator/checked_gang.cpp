@@ -10,8 +10,12 @@ using host::Op;
 
 namespace {
 
-bool needs_sm_90(Op op) {
-  return op >= Op::FenceProxyAsync || op == Op::StoreMatrix || op == Op::ClusterArrive || op == Op::ClusterWait;
+bool has_op(int capability, Op op) {
+  if (op >= Op::TensorAllocate) return capability == 100;
+  if (op >= Op::WgmmaFence && op <= Op::WgmmaWait) return capability == 90;
+  if (op == Op::ScaledMma) return capability == 120;
+  return capability >= 90 ||
+         (op < Op::FenceProxyAsync && op != Op::StoreMatrix && op != Op::ClusterArrive && op != Op::ClusterWait);
 }
 
 Instruction instruction_of(host::Access access) {
@@ -111,7 +115,7 @@ void CheckedGang::as_warp_group(const Call& call, Model model) {
 
 void CheckedGang::execute(const Call& call) {
   memory.settle();
-  if (compute_capability_ < 90 && needs_sm_90(call.op)) {
+  if (!has_op(compute_capability_, call.op)) {
     throw reporter.fault(Fault::InvalidInstruction, call.site, "sm_{} has no {}", compute_capability_,
                          op_name(call.op));
   }
@@ -119,7 +123,9 @@ void CheckedGang::execute(const Call& call) {
     case Op::OrderAtomic: return order_atomic(call);
     case Op::LoadMatrix: return as_warp(call, load_matrix);
     case Op::StoreMatrix: return as_warp(call, store_matrix);
-    case Op::Mma: return as_warp(call, mma);
+    case Op::Mma:
+    case Op::SparseMma:
+    case Op::ScaledMma: return as_warp(call, mma);
     case Op::CpAsync: return cp_async(*this, call);
     case Op::CpAsyncCommit: return clocks.commit_cp_async(call.thread);
     case Op::CpAsyncWait: return clocks.wait_for_cp_async(call.thread, call.words[0]);

@@ -13,7 +13,16 @@ struct Architecture {
   std::string_view name;
   int compute_capability;
 };
-constexpr std::array kArchitectures{Architecture{"sim:sm_80", 80}, Architecture{"sim:sm_90a", 90}};
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"sim:sm_70", 70},
+    {"sim:sm_75", 75},
+    {"sim:sm_80", 80},
+    {"sim:sm_86", 86},
+    {"sim:sm_89", 89},
+    {"sim:sm_90a", 90},
+    {"sim:sm_100a", 100},
+    {"sim:sm_120a", 120},
+});
 
 class SimulatedDevice final : public runtime::HostDevice {
  public:

@@ -42,19 +42,30 @@ void store_matrix(CheckedGang& gang, Calls warp) {
   gang.memory.settle();
 }
 
+Error invalid_metadata(const CheckedGang& gang, const Call& call) {
+  return gang.reporter.fault(Fault::InvalidInstruction, call.site, "the metadata of this sparse product is invalid")
+      .note("each four bits name two positions, the lower first; for float32 they are 0b0100 or 0b1110");
+}
+
 void mma(CheckedGang& gang, Calls warp) {
-  const auto& [a, b, c] = warp[0].operands<MmaOperands>();
-  if (b.type() != a.type() || !runtime::is_supported(a.type(), c.type())) {
+  const auto& op = warp[0].operands<MmaOperands>();
+  const DType a = op.a.type();
+  const DType b = op.b.type();
+  const DType c = op.c.type();
+  const bool is_known =
+      warp[0].op == host::Op::ScaledMma || (runtime::is_supported(a, c) && runtime::is_supported(b, c));
+  if (!is_known || (a != b && (a.bits() != b.bits() || a.bits() > 8))) {
     throw gang.reporter.fault(Fault::InvalidInstruction, warp[0].site, "there is no mma.sync of {} and {} into {}",
-                              a.type().name(), b.type().name(), c.type().name());
+                              a.name(), b.name(), c.name());
   }
+  const int64_t a_depth = warp[0].op == host::Op::SparseMma ? op.k / 2 : op.k;
   for (const Call& call : warp) {
     const auto& own = call.operands<MmaOperands>();
-    gang.registers.touch(call, own.a.address, 16);
-    gang.registers.touch(call, own.b.address, 8);
-    gang.registers.touch(call, own.c.address, int64_t{4} * c.type().bytes());
+    gang.registers.touch(call, own.a.address, a.bytes_of(op.m * a_depth / kWarpThreads));
+    gang.registers.touch(call, own.b.address, b.bytes_of(op.k * op.n / kWarpThreads));
+    gang.registers.touch(call, own.c.address, c.bytes_of(op.m * op.n / kWarpThreads));
   }
-  runtime::mma(warp);
+  if (!runtime::mma(warp)) throw invalid_metadata(gang, warp[0]);
 }
 
 }  // namespace tilert::simulator

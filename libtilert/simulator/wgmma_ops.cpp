@@ -1,16 +1,17 @@
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/host/matrix.h"
 #include "simulator/ops.h"
-#include "simulator/tensor_map.h"
+#include "simulator/shared_matrix.h"
 
 namespace tilert::simulator {
 
 using runtime::accumulate;
-using runtime::decode;
 using runtime::is_supported;
 using runtime::kDepthBytes;
 using runtime::kMostColumns;
+using runtime::kMostDepth;
 using runtime::kWarpRows;
 using runtime::WarpA;
 
@@ -26,72 +27,13 @@ struct Operands {
   Word a_mn_major;
   Word b_mn_major;
   Word accumulate;
+  Word negates;
+  ElementOperand metadata;
+  int64_t selector;
 
   DType input_type() const { return {static_cast<Scalar>(input)}; }
+  bool is_sparse() const { return metadata.address != nullptr; }
   bool has_a_registers() const { return a_registers.address != nullptr; }
-};
-
-/// A matrix in shared memory. It is made of core matrices: 8 lines of 16 bytes, or of the swizzle's width if it has
-/// one. The lines run along K in a K-major matrix, and along M or N in an MN-major one.
-class SharedMatrix {
- public:
-  SharedMatrix(CheckedGang& gang, const Accessor& who, DType type, Word descriptor, bool mn_major)
-      : memory_(gang.memory),
-        shared_(gang.memory.shared_of(who.thread)),
-        who_(who),
-        type_(type),
-        mn_major_(mn_major),
-        start_(field(descriptor, 0)),
-        leading_(field(descriptor, 16)),
-        stride_(field(descriptor, 32)),
-        swizzle_(std::array{0, 128, 64, 32}[descriptor >> 62]) {
-    constexpr Word kKnownBits = 0xc000'3fff'3fff'3fff;
-    if ((descriptor & ~kKnownBits) != 0) {
-      throw gang.reporter.fault(Fault::InvalidInstruction, who.site,
-                                "the matrix descriptor {:#018x} has a base offset or a reserved bit set", descriptor);
-    }
-  }
-
-  /// Decodes `count` rows or columns, from `first` on, into `into[(mn - first) * mn_step + k * k_step]`.
-  void read(int first, int count, float* into, int mn_step, int k_step) const {
-    const int packed = static_cast<int>(kChunkBytes) / type_.bytes();
-    for (int mn = 0; mn < count; mn += mn_major_ ? packed : 1) {
-      for (int k = 0; k < 2 * packed; k += mn_major_ ? 1 : packed) {
-        const int64_t offset =
-            mn_major_ ? mn_major_offset((first + mn) / packed, k) : k_major_offset(first + mn, k / packed);
-        ChunkBytes chunk;
-        memory_.read(who_, host::Space::Shared, shared_ + swizzle(start_ + offset, swizzle_), kChunkBytes,
-                     chunk.data());
-        decode(type_, chunk.data(), packed, &into[mn * mn_step + k * k_step], mn_major_ ? mn_step : k_step);
-      }
-    }
-  }
-
- private:
-  static int64_t field(Word descriptor, int first_bit) {
-    return static_cast<int64_t>(descriptor >> first_bit & 0x3fff) * 16;
-  }
-
-  int64_t k_major_offset(int64_t mn, int64_t k_chunk) const {
-    if (swizzle_ == 0) return mn / 8 * stride_ + mn % 8 * kChunkBytes + k_chunk * leading_;
-    return mn / 8 * stride_ + mn % 8 * swizzle_ + k_chunk * kChunkBytes;
-  }
-
-  int64_t mn_major_offset(int64_t mn_chunk, int64_t k) const {
-    if (swizzle_ == 0) return k / 8 * leading_ + k % 8 * kChunkBytes + mn_chunk * stride_;
-    const int64_t mn_byte = mn_chunk * kChunkBytes;
-    return k / 8 * stride_ + k % 8 * swizzle_ + mn_byte / swizzle_ * leading_ + mn_byte % swizzle_;
-  }
-
-  Memory& memory_;
-  const std::byte* shared_;
-  const Accessor& who_;
-  DType type_;
-  bool mn_major_;
-  int64_t start_;
-  int64_t leading_;
-  int64_t stride_;
-  int64_t swizzle_;
 };
 
 void require_valid(const CheckedGang& gang, Calls group) {
@@ -134,14 +76,18 @@ void wgmma(CheckedGang& gang, Calls group) {
     gang.registers.lend(call, {own.c.address, own.c.address + accumulator_bytes}, true);
     if (own.has_a_registers())
       gang.registers.lend(call, {own.a_registers.address, own.a_registers.address + 16}, false);
+    if (own.is_sparse()) gang.registers.lend(call, {own.metadata.address, own.metadata.address + 4}, false);
     const Clocks::Vector* heard = &gang.clocks.heard(call.thread);
     if (std::ranges::find(observers, heard) == observers.end()) observers.push_back(heard);
   }
   Accessor who = gang.accessor(group[0], Instruction::Wgmma, Timeline::Wgmma);
   who.observers = observers;
 
-  std::array<float, size_t{kDepthBytes} * kMostColumns> b;
-  SharedMatrix(gang, who, input, op.b_descriptor, op.b_mn_major != 0).read(0, n, b.data(), 1, n);
+  const std::byte* shared = gang.memory.shared_of(who.thread);
+  const int a_depth = kDepthBytes / input.bytes();
+  const int depth = op.is_sparse() ? 2 * a_depth : a_depth;
+  std::array<float, size_t{kMostDepth} * kMostColumns> b;
+  SharedMatrix(gang, who, shared, input, op.b_descriptor, op.b_mn_major != 0).read(0, n, depth, b.data(), 1, n);
   for (int warp = 0; warp < kWarpGroupThreads / kWarpThreads; ++warp) {
     const Calls lanes = group.subspan(static_cast<size_t>(warp) * kWarpThreads, kWarpThreads);
     WarpA a;
@@ -149,11 +95,17 @@ void wgmma(CheckedGang& gang, Calls group) {
       for (int lane = 0; lane < kWarpThreads; ++lane)
         a.load(input, lane, lanes[lane].operands<Operands>().a_registers.address);
     } else {
-      SharedMatrix(gang, who, input, op.a_descriptor, op.a_mn_major != 0)
-          .read(warp * kWarpRows, kWarpRows, a.elements.data(), kDepthBytes, 1);
+      SharedMatrix(gang, who, shared, input, op.a_descriptor, op.a_mn_major != 0)
+          .read(warp * kWarpRows, kWarpRows, a_depth, a.elements.data(), kMostDepth, 1);
+    }
+    if (op.is_sparse()) {
+      std::array<uint32_t, kWarpThreads> metadata;
+      for (int lane = 0; lane < kWarpThreads; ++lane)
+        std::memcpy(&metadata[lane], lanes[lane].operands<Operands>().metadata.address, sizeof(uint32_t));
+      if (!a.spread(input, metadata, static_cast<int>(op.selector))) throw invalid_metadata(gang, group[0]);
     }
     std::array<float, size_t{kWarpRows} * kMostColumns> product;
-    multiply(a, b.data(), kDepthBytes / input.bytes(), n, product.data());
+    multiply(a, b.data(), depth, n, product.data());
     for (int lane = 0; lane < kWarpThreads; ++lane)
       accumulate(accumulator, lane, product.data(), n, op.accumulate != 0, lanes[lane].operands<Operands>().c.address);
   }

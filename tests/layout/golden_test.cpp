@@ -4,9 +4,12 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <regex>
+
 #include "layout/shared_layout.h"
 #include "support/text.h"
-#include "target/target.h"
+#include "target/nvidia.h"
 
 namespace tilert::layout {
 namespace {
@@ -21,17 +24,30 @@ void expect_table(const FragmentLayout& layout, const char* file, const std::str
 
 TEST(GoldenLayouts, EveryWarpInstruction) {
   TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
-  for (const MatrixAtom& atom : Target::named("sm_80").atoms) {
-    expect_table(atom.a, "nv_mma_sync.tsv", atom.name, "A");
-    expect_table(atom.b, "nv_mma_sync.tsv", atom.name, "B");
-    expect_table(atom.c, "nv_mma_sync.tsv", atom.name, "C");
+  // The tables give one of the types of each size, and neither sparse shapes nor the shallower ones of 4 bits.
+  const auto listed_name = [](std::string name) {
+    for (const auto& [own, listed] : {std::pair(".u", ".s"), {".e5m2", ".e4m3"}, {".widened", ""}})
+      name = std::regex_replace(name, std::regex(std::string("\\") + own), listed);
+    return name;
+  };
+  for (const Target& target : nvidia_targets()) {
+    for (const MatrixAtom& atom : target.atoms) {
+      if (atom.kind != MatrixAtom::Kind::Warp || atom.metadata || (atom.input.bits() == 4 && atom.k() == 32)) continue;
+      const std::string name = listed_name(atom.name);
+      expect_table(atom.a, "nv_mma_sync.tsv", name, "A");
+      expect_table(atom.b, "nv_mma_sync.tsv", name, "B");
+      expect_table(atom.c, "nv_mma_sync.tsv", name, "C");
+      if (!atom.scales) continue;
+      expect_table(atom.scales->a, "nv_mma_sync.tsv", name, "SFA");
+      expect_table(atom.scales->b.project(std::array{1, 0}), "nv_mma_sync.tsv", name, "SFB");
+    }
   }
 }
 
 TEST(GoldenLayouts, EveryWarpGroupInstruction) {
   TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
   for (const MatrixAtom& atom : Target::named("sm_90a").atoms) {
-    if (atom.kind != MatrixAtom::Kind::WarpGroup) continue;
+    if (atom.kind != MatrixAtom::Kind::WarpGroup || atom.metadata) continue;
     std::string name = "m64n64" + atom.name.substr(std::string_view("m64n8").size());
     // The tables give one of the 8-bit floats for both.
     if (atom.input == kFloat8E5M2) name.replace(name.find("e5m2"), 4, "e4m3");

@@ -59,7 +59,7 @@ class HostEmitter final : public Emitter, private ir::Fields {
     arithmetic_ = std::make_unique<HostArithmetic>(b_, unit.target);
     ir::walk(unit.kernel.body, [&](const ir::Stmt& stmt) {
       if (const auto* wgmma = stmt.as<ir::Wgmma>())
-        lent_.insert({wgmma->c.buffer.get(), wgmma->a_registers.buffer.get()});
+        lent_.insert({wgmma->c.buffer.get(), wgmma->a_registers.buffer.get(), wgmma->metadata.buffer.get()});
     });
   }
 

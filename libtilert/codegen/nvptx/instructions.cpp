@@ -13,24 +13,6 @@ using namespace llvm::Intrinsic;
 
 constexpr int kWordBytes = 4;
 
-/// "$3, $4, $5".
-std::string operand_list(int64_t first, int64_t count) {
-  return join(llvm::seq(first, first + count), ", ", [](int64_t index) { return format("${}", index); });
-}
-
-std::string_view ptx_name(DType type, bool is_input) {
-  switch (type.scalar) {
-    case Scalar::Float16: return "f16";
-    case Scalar::BFloat16: return "bf16";
-    case Scalar::Float32: return is_input ? "tf32" : "f32";
-    case Scalar::Float8E4M3: return "e4m3";
-    case Scalar::Float8E5M2: return "e5m2";
-    case Scalar::Int8: return "s8";
-    case Scalar::Int32: return "s32";
-    default: bug("no matrix instruction takes this type");
-  }
-}
-
 /// A bulk copy's `name` and `operands`, with the hint that goes after each.
 std::string with_eviction(ir::Eviction eviction, const std::string& name, const std::string& operands) {
   if (eviction == ir::Eviction::Normal) return format("{} {};", name, operands);
@@ -39,14 +21,11 @@ std::string with_eviction(ir::Eviction eviction, const std::string& name, const 
       ir::kEvictionNames[static_cast<size_t>(eviction)], name, operands);
 }
 
-ID mma_intrinsic(DType input, DType accumulator) {
-  if (input == kBFloat16) return nvvm_mma_m16n8k16_row_col_bf16;
-  if (input == kFloat32) return nvvm_mma_m16n8k8_row_col_tf32;
-  if (input == kInt8) return nvvm_mma_m16n8k32_row_col_s8;
-  return accumulator == kFloat16 ? nvvm_mma_m16n8k16_row_col_f16_f16 : nvvm_mma_m16n8k16_row_col_f32_f32;
-}
-
 }  // namespace
+
+std::string Instructions::operand_list(int64_t first, int64_t count) {
+  return join(llvm::seq(first, first + count), ", ", [](int64_t index) { return format("${}", index); });
+}
 
 Instructions::Instructions(Emitter& emitter, const Unit& unit)
     : emitter_(emitter),
@@ -61,7 +40,7 @@ Instructions::Registers Instructions::registers(const ir::Element& first, int64_
 
 /// Registers keep their elements' type in memory, so that LLVM sees which values share one.
 llvm::Type* Instructions::word_type(const Registers& registers) {
-  if (registers.element.bytes() > kWordBytes) return b_.getInt32Ty();
+  if (registers.element.bytes() > kWordBytes || registers.element.is_packed()) return b_.getInt32Ty();
   return emitter_.arithmetic().stored_type_of(registers.element.with_lanes(kWordBytes / registers.element.bytes()));
 }
 
@@ -129,18 +108,6 @@ void Instructions::emit(const ir::StoreMatrix& op) {
   b_.CreateIntrinsic(instruction, {operands[0]->getType()}, operands);
 }
 
-void Instructions::emit(const ir::Mma& op) {
-  const DType accumulator = op.c.buffer->type;
-  const ID instruction = mma_intrinsic(op.a.buffer->type, accumulator);
-  const llvm::ArrayRef<llvm::Type*> types = getType(b_.getContext(), instruction)->params();
-  const Registers c = registers(op.c, 4 * accumulator.bytes() / kWordBytes);
-  Values operands;
-  read(registers(op.a, 4), types.front(), operands);
-  read(registers(op.b, 2), types.front(), operands);
-  read(c, types.back(), operands);
-  write(c, b_.CreateIntrinsic(instruction, operands));
-}
-
 void Instructions::emit(const ir::CpAsync& op) {
   Values operands{emitter_.address_of(op.to), emitter_.address_of(op.from)};
   Value* valid = value_of(op.valid);
@@ -178,8 +145,14 @@ void Instructions::emit(const ir::PrefetchTensorMap& op) {
 void Instructions::emit(const ir::TmaLoad& op) {
   Values operands{emitter_.address_of(op.to), emitter_.address_of(op.barrier), tensor_maps.at(op.tensor_map)};
   operands.append(coordinates(op.coordinates));
-  std::string name =
-      format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes", op.coordinates.size());
+  if (op.paired) {
+    Value* rank = b_.CreateIntrinsic(nvvm_read_ptx_sreg_cluster_ctarank, {});
+    operands[1] = b_.CreateIntrinsic(nvvm_mapa_shared_cluster, {operands[1], b_.CreateAnd(rank, ~1U)});
+  }
+  // Blackwell has a form for the block's own memory, and on sm_120 only that one is done in hardware.
+  const bool is_local = target_.compute_capability >= 100 && !op.multicast && !op.paired;
+  std::string name = format("cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{}",
+                            op.coordinates.size(), is_local ? "cta" : "cluster", op.paired ? ".cta_group::2" : "");
   std::string list = format("[$0], [$2, {{{}}}], [$1]", operand_list(3, std::ssize(op.coordinates)));
   if (op.multicast) {
     name += ".multicast::cluster";
@@ -255,6 +228,13 @@ void Instructions::emit(const ir::Wgmma& op) {
     a = format("{{{}}}", operand_list(first_input + 1, kARegisters));
   }
 
+  std::string sparsity;
+  if (op.metadata.buffer) {
+    settle_before_fence(op.metadata, 1);
+    sparsity = format("${}, {}, ", first_input + inputs.size(), op.selector);
+    read(registers(op.metadata, 1), b_.getInt32Ty(), inputs);
+  }
+
   Value* accumulate = value_of(op.accumulate);
   std::string options = accumulate == b_.getTrue() ? "1" : "0";
   if (!llvm::isa<llvm::ConstantInt>(accumulate)) {
@@ -266,9 +246,11 @@ void Instructions::emit(const ir::Wgmma& op) {
   if (op.input.bytes() == 2) options += op.b_mn_major ? ", 1" : ", 0";
 
   const std::string_view input = ptx_name(op.input, true);
-  assemble(format("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, {}, ${}, {};", op.n, 32 / op.input.bytes(),
-                  ptx_name(accumulator, false), input, input, operand_list(0, c.count), a, first_input, options),
-           c, inputs);
+  assemble(
+      format("wgmma.mma_async{}.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, {}, ${}, {}{};", sparsity.empty() ? "" : ".sp",
+             op.n, (sparsity.empty() ? 32 : 64) / op.input.bytes(), ptx_name(accumulator, false), input, input,
+             operand_list(0, c.count), a, first_input, sparsity, options),
+      c, inputs);
 }
 
 void Instructions::emit(const ir::WgmmaCommit& /*op*/) { b_.CreateIntrinsic(nvvm_wgmma_commit_group_sync_aligned, {}); }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "codegen/emitter.h"
 #include "ir/hardware_ops.h"
+#include "ir/matrix_ops.h"
 
 namespace tilert::codegen {
 
@@ -17,6 +19,7 @@ class Instructions {
   void emit(const ir::Stmt& stmt) {
     dispatch(stmt, ir::OpList<ir::Barrier, ir::SyncWarp>{});
     dispatch(stmt, ir::HardwareOps{});
+    dispatch(stmt, ir::MatrixOps{});
   }
 
   std::vector<Value*> tensor_maps;
@@ -64,10 +67,21 @@ class Instructions {
   /// In the block of that rank, if one is given.
   Value* address_in_cluster(const ir::Element& element, const ir::Expr& block);
 
+  // matrix_instructions.cpp
+  void emit(const ir::Mma& op);
+  void emit(const ir::SparseMma& op);
+  void emit(const ir::ScaledMma& op);
+  void multiply_doubles(const ir::Mma& op);
+  /// A lane's share of an operand that has so many elements in all.
+  Registers share_of(const ir::Element& first, int64_t elements);
+  /// `extras` are single registers, which `tail` spells after the other operands.
+  void assemble_mma(const std::string& name, const ir::Mma& op, int64_t a_elements, llvm::ArrayRef<ir::Element> extras,
+                    const std::function<std::string(int64_t first_extra)>& tail);
+  static std::string_view ptx_name(DType type, bool is_input);
+
   // instructions.cpp
   void emit(const ir::LoadMatrix& op);
   void emit(const ir::StoreMatrix& op);
-  void emit(const ir::Mma& op);
   void emit(const ir::CpAsync& op);
   void emit(const ir::CpAsyncCommit& op);
   void emit(const ir::CpAsyncWait& op);
@@ -84,6 +98,8 @@ class Instructions {
   void emit(const ir::WgmmaCommit& op);
   void emit(const ir::WgmmaWait& op);
 
+  /// "$3, $4, $5".
+  static std::string operand_list(int64_t first, int64_t count);
   Value* value_of(const ir::Expr& expr) { return emitter_.evaluate(expr).value; }
   Registers registers(const ir::Element& first, int64_t count);
   llvm::Type* word_type(const Registers& registers);

@@ -161,9 +161,6 @@ class NvptxEmitter final : public Emitter {
 
 }  // namespace
 
-/// PTX 8.2 has all that is used, and loads on drivers from 535 on.
-Machine nvptx_machine(const Target& target) { return {"nvptx64-nvidia-cuda", target.arch, "+ptx82"}; }
-
 void emit_for_nvptx(const Unit& unit) { NvptxEmitter(unit).run(); }
 
 }  // namespace tilert::codegen

@@ -117,6 +117,7 @@ Value* PtxArithmetic::apply_special(ir::ExprKind kind, llvm::ArrayRef<Value*> x,
     const char* mode = rounding == Rounding::TowardZero ? "rz" : rounding == Rounding::Up ? "rp" : "rm";
     return b_.CreateIntrinsic(lookupIntrinsicID(format("llvm.nvvm.{}.{}.f", name_of(kind), mode)), x);
   }
+  if (kind == Tanh && target_.compute_capability < 75) return nullptr;
   const Number first(b_, x.front());
   const std::optional<Number> result =
       rounding == Rounding::Approximate ? approximate(kind, first, {b_, x.back()}) : precise(kind, first);

@@ -9,22 +9,6 @@
 namespace tilert::frontend {
 namespace {
 
-struct Matrix {
-  ir::Region region;
-  int64_t rows = 0;
-  int64_t columns = 0;
-
-  Matrix(const Call& call, const char* parameter, bool is_transposed)
-      : region(to_region(call.in, call[parameter], call.describe(parameter))) {
-    const std::vector<int64_t> extents = tile_extents(region, call.describe(parameter));
-    if (!as_region(call[parameter]) || extents.size() < 2 || product(extents) != extents.back() * extents.end()[-2])
-      throw mistake("{} must be a matrix, but it is {}", call.describe(parameter), spell(region))
-          .note("give a buffer or a slice in which all but the last two extents are 1");
-    rows = extents.end()[is_transposed ? -1 : -2];
-    columns = extents.end()[is_transposed ? -2 : -1];
-  }
-};
-
 void check_types(const ir::Buffer& a, const ir::Buffer& b, const ir::Buffer& c) {
   if (a.type != b.type)
     throw mistake("the operands of a gemm must have one dtype, but {} is {} and {} is {}", a.name, a.type.name(),
@@ -58,16 +42,35 @@ Value dp4a(Call& call) {
 
 }  // namespace
 
-ir::Gemm checked_gemm(const Call& call) {
+Matrix::Matrix(const Call& call, const char* parameter, bool transposed)
+    : region(to_region(call.in, call[parameter], call.describe(parameter))), is_transposed(transposed) {
+  const std::vector<int64_t> extents = tile_extents(region, call.describe(parameter));
+  if (!as_region(call[parameter]) || extents.size() < 2 || product(extents) != extents.back() * extents.end()[-2])
+    throw mistake("{} must be a matrix, but it is {}", call.describe(parameter), spell(region))
+        .note("give a buffer or a slice in which all but the last two extents are 1");
+  rows = extents.end()[is_transposed ? -1 : -2];
+  columns = extents.end()[is_transposed ? -2 : -1];
+}
+
+ir::Expr Matrix::at(const ir::Expr& row, const ir::Expr& column) const {
+  Indices indices = region.origin;
+  indices.end()[-2] = index_binary(ir::ExprKind::Add, indices.end()[-2], is_transposed ? column : row);
+  indices.back() = index_binary(ir::ExprKind::Add, indices.back(), is_transposed ? row : column);
+  return ir::load(region.buffer, indices);
+}
+
+ir::Gemm checked_gemm(const Call& call, const GemmForm& form) {
   const bool transpose_a = call.flag("transpose_A", false);
   const bool transpose_b = call.flag("transpose_B", false);
-  const Matrix a(call, "A", transpose_a);
+  const Matrix a(call, form.a, transpose_a);
   const Matrix b(call, "B", transpose_b);
   const Matrix c(call, "C", false);
-  if (a.columns != b.rows || a.rows != c.rows || b.columns != c.columns) {
+  if (a.columns * form.a_share != b.rows || a.rows != c.rows || b.columns * form.b_share != c.columns) {
     Error error =
         mistake("the shapes do not fit in {}: {}{} times {}{} into {}", call.name, spell(a.region),
                 transpose_a ? " transposed" : "", spell(b.region), transpose_b ? " transposed" : "", spell(c.region));
+    if (form.a_share > 1) throw error.note("it needs (M, K / 2) times (K, N) into (M, N)");
+    if (form.b_share > 1) throw error.note("in each block of a pair it needs (M, K) times (K, N / 2) into (M, N)");
     if (a.rows == c.rows && a.columns == b.columns && b.rows == c.columns)
       throw error.note("they would with transpose_B={}", transpose_b ? "False" : "True");
     throw error.note("it needs (M, K) times (K, N) into (M, N)");

@@ -27,6 +27,7 @@ Library* make_library() {
            define_blocks,
            define_host_values,
            define_gemm,
+           define_compressed_gemms,
            define_reductions,
            define_atomics,
            define_scalars,

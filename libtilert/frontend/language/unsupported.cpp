@@ -23,11 +23,10 @@ void define_unsupported(Library& library) {
   refuse(library,
          "alloc_tmem deallocate_tmem tcgen05_gemm tcgen05_mma tcgen05_mma_arrive tcgen05_before_thread_sync "
          "tcgen05_after_thread_sync tcgen05_gemm_blockscaled tcgen05_mma_blockscaled tcgen05_sf_warp_transpose "
-         "tcgen05_cp_warpx4 make_blockscaled_gemm_layout mma_gemm_blockscaled clc_try_cancel clc_try_cancel_multicast "
+         "tcgen05_cp_warpx4 make_blockscaled_gemm_layout clc_try_cancel clc_try_cancel_multicast "
          "clc_is_canceled clc_get_first_ctaid_x clc_get_first_ctaid_y clc_get_first_ctaid_z tma_gather4 tma_scatter4 "
          "tma_gather4_bytes",
          "it needs a Blackwell GPU, for which tilert has no target; use T.copy, and T.gemm into a fragment");
-  refuse(library, "gemm_sp wgmma_gemm_sp tcgen05_gemm_sp", "tilert has no sparse matrix instructions; use T.gemm");
   refuse(library,
          "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_ss ptx_wgmma_rs ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
          "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss tvm_mfma_store tvm_rdna_wmma_store "

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/hardware_ops.h"
+#include "ir/matrix_ops.h"
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
 
@@ -64,6 +65,7 @@ std::optional<Stmt> default_op(std::string_view name) {
   find_op(CommonOps{}, name, found);
   find_op(TileOps{}, name, found);
   find_op(HardwareOps{}, name, found);
+  find_op(MatrixOps{}, name, found);
   return found;
 }
 

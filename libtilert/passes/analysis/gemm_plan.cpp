@@ -41,11 +41,20 @@ GemmPlan::GemmPlan(const Context& context, const Gemm& gemm, const MatrixAtom& w
       depth(gemm.k()),
       instruction_columns(widest_instruction(context, gemm, with, columns)) {}
 
-FragmentLayout GemmPlan::a_layout() const {
-  return atom->a.repeat_on_registers(1, depth / atom->k())
+FragmentLayout GemmPlan::along_rows(const FragmentLayout& operand) const {
+  return operand.repeat_on_registers(1, depth / atom->k())
       .repeat_on_registers(0, rows / atom->m())
       .repeat_on_threads(0, groups_m)
       .replicate(groups_n * repeats)
+      .canonical();
+}
+
+FragmentLayout GemmPlan::along_columns(const FragmentLayout& operand) const {
+  return operand.repeat_on_registers(1, depth / atom->k())
+      .repeat_on_registers(0, columns / atom->n())
+      .replicate(groups_m)
+      .repeat_on_threads(0, groups_n)
+      .replicate(repeats)
       .canonical();
 }
 
@@ -56,6 +65,16 @@ FragmentLayout GemmPlan::c_layout() const {
       .repeat_on_threads(1, groups_n)
       .replicate(repeats)
       .canonical();
+}
+
+std::string descriptor_obstacle(const Context& context, const Region& operand, bool is_mn_major, int64_t depth) {
+  const SharedLayout layout = context.shared_layout(operand.buffer);
+  const std::string& name = operand.buffer->name;
+  if (layout.swizzle_bytes == 0 || (!is_mn_major && layout.panel_columns() < depth))
+    return format("the shape of {} allows no swizzle", name);
+  const bool is_aligned = operand.origin.end()[-2].range().is_multiple_of(SharedLayout::kPatternRows) &&
+                          operand.origin.back().range().is_multiple_of(is_mn_major ? layout.panel_columns() : depth);
+  return is_aligned ? std::string() : format("the slice of {} is not aligned", name);
 }
 
 bool is_warp_group_gemm(const Context& context, const Stmt& stmt) {

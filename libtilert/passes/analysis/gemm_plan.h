@@ -11,7 +11,10 @@ struct GemmPlan {
   GemmPlan(const Context& context, const Gemm& gemm);
   GemmPlan(const Context& context, const Gemm& gemm, const MatrixAtom& with, int64_t along_m, int64_t along_n);
 
-  FragmentLayout a_layout() const;
+  FragmentLayout a_layout() const { return along_rows(atom->a); }
+  /// For what goes with each row of a, or each column of b, given how one instruction holds it.
+  FragmentLayout along_rows(const FragmentLayout& operand) const;
+  FragmentLayout along_columns(const FragmentLayout& operand) const;
   FragmentLayout c_layout() const;
 
   const MatrixAtom* atom;
@@ -24,6 +27,9 @@ struct GemmPlan {
   /// How many columns one instruction covers, or 0 if no width suits.
   int64_t instruction_columns;
 };
+
+/// Why no matrix descriptor can name the slices of a shared operand that are `depth` deep; empty if one can.
+std::string descriptor_obstacle(const Context& context, const Region& operand, bool is_mn_major, int64_t depth);
 
 /// Whether the op's instruction reads shared memory by itself, through the async proxy.
 bool is_warp_group_gemm(const Context& context, const Stmt& stmt);

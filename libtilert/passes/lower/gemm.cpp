@@ -1,22 +1,17 @@
 // A register operand is named by the element of its fragment that the first thread of the block holds in it.
 
-#include <bit>
+#include <numeric>
 
+#include "ir/matrix_ops.h"
 #include "passes/analysis/gemm_plan.h"
 #include "passes/analysis/placement.h"
 #include "passes/lower/lower.h"
+#include "passes/lower/shared_operand.h"
 
 namespace tilert::passes {
 namespace {
 
-/// An operand in shared memory, indexed by (m or n, k) from the start of one group's part of it.
-struct SharedOperand {
-  const Region& region;
-  bool is_mn_major;
-  Expr start;
-
-  Element at(const Expr& mn, const Expr& k) const { return matrix_element(region, start + mn, k, is_mn_major); }
-};
+constexpr int64_t kMatrixRows = 8;
 
 class GemmLowering {
  public:
@@ -30,25 +25,30 @@ class GemmLowering {
         a_is_shared_(gemm.a.buffer->scope == Scope::Shared) {}
 
   Block by_warp_groups() const {
+    constexpr auto kReader = SharedOperand::Reader::Wgmma;
     Block result;
     const Expr keeps =
         gemm_.clear.as_integer() ? logical_not(gemm_.clear) : let(result, "keeps", logical_not(gemm_.clear));
-    const Expr a_first = a_is_shared_ ? let(result, "a_descriptor", descriptor(a_)) : Expr();
-    const Expr b_first = let(result, "b_descriptor", descriptor(b_));
+    const Expr a_first = a_is_shared_ ? let(result, "a_descriptor", a_.descriptor(context_, kReader)) : Expr();
+    const Expr b_first = let(result, "b_descriptor", b_.descriptor(context_, kReader));
     result.emplace_back(WgmmaFence{});
     for (int64_t k = 0; k < plan_.depth; k += atom_.k()) {
+      const int64_t step = k / atom_.k();
+      const int64_t a_k = step * atom_.a.shape[1];
       for (int64_t m = 0; m < plan_.rows; m += atom_.m()) {
         for (int64_t n = 0; n < plan_.columns; n += plan_.instruction_columns) {
           result.emplace_back(Wgmma{
               .n = plan_.instruction_columns,
               .input = atom_.input,
               .c = {gemm_.c.buffer, constants({m, n})},
-              .a_registers = a_is_shared_ ? Element() : Element{gemm_.a.buffer, constants({m, k})},
-              .a_descriptor = a_is_shared_ ? a_first + descriptor_step(a_, m, k) : Expr(),
-              .b_descriptor = b_first + descriptor_step(b_, n, k),
+              .a_registers = a_is_shared_ ? Element() : Element{gemm_.a.buffer, constants({m, a_k})},
+              .a_descriptor = a_is_shared_ ? a_first + a_.descriptor_step(context_, m, a_k) : Expr(),
+              .b_descriptor = b_first + b_.descriptor_step(context_, n, k),
               .a_mn_major = a_is_shared_ && a_.is_mn_major,
               .b_mn_major = b_.is_mn_major,
               .accumulate = k == 0 ? keeps : boolean(true),
+              .metadata =
+                  atom_.metadata ? part_of(gemm_.metadata, *atom_.metadata, constant(m), constant(step)) : Element(),
           });
         }
       }
@@ -61,26 +61,22 @@ class GemmLowering {
   Block by_warps() {
     const int64_t tiles_m = plan_.rows / atom_.m();
     const int64_t tiles_n = plan_.columns / atom_.n();
-    const BufferRef a_tiles = a_is_shared_ ? registers("a", tiles_m, atom_.a) : nullptr;
-    const BufferRef b_tiles = registers("b", tiles_n, atom_.b);
+    const BufferRef a_tiles = a_is_shared_ ? registers("a", atom_.input, tiles_m, atom_.a) : nullptr;
+    const BufferRef b_tiles = registers("b", atom_.input, tiles_n, atom_.b);
 
     Block result = when(gemm_.clear, clear_accumulator());
     append(result, unrolled(plan_.depth / atom_.k(), [&](const Expr& step) {
-             const Expr k = step * atom_.k();
-             Block body = a_is_shared_ ? load_tiles(a_, a_tiles, atom_.a, 0, k) : Block();
-             append(body, load_tiles(b_, b_tiles, atom_.b, 1, k));
+             const Expr a_k = step * atom_.a.shape[1];
+             Block body = a_is_shared_ ? load_tiles(a_, a_tiles, atom_.a, 0, a_k) : Block();
+             append(body, load_tiles(b_, b_tiles, atom_.b, 1, step * atom_.k()));
+             Tiles a = a_is_shared_ ? tiles_in(a_tiles) : tiles_of_fragment(a_k);
+             Tiles b = tiles_in(b_tiles);
+             if (atom_.widens_to) {
+               a = widened(body, a, tiles_m, atom_.a, atom_.m() / kMatrixRows);
+               b = widened(body, b, tiles_n, atom_.b, 1);
+             }
              append(body, unrolled(tiles_m, [&](const Expr& i) {
-                      const Expr m = i * atom_.m();
-                      const Element a =
-                          a_is_shared_ ? Element{a_tiles, {i, constant(0)}} : Element{gemm_.a.buffer, {m, k}};
-                      return unrolled(tiles_n, [&](const Expr& j) -> Block {
-                        return {Mma{a,
-                                    {b_tiles, {j, constant(0)}},
-                                    {gemm_.c.buffer, {m, j * atom_.n()}},
-                                    atom_.m(),
-                                    atom_.n(),
-                                    atom_.k()}};
-                      });
+                      return unrolled(tiles_n, [&](const Expr& j) { return multiply(a, b, i, j, step); });
                     }));
              return body;
            }));
@@ -88,27 +84,68 @@ class GemmLowering {
   }
 
  private:
-  /// The matrix descriptor of the operand's first slice. Its addresses and strides count 16-byte chunks.
-  Expr descriptor(const SharedOperand& operand) const {
-    const SharedLayout layout = context_.shared_layout(operand.region.buffer);
-    const int64_t row_chunks = layout.swizzle_bytes / SharedLayout::kChunkBytes;
-    const uint64_t next_panel = operand.is_mn_major ? layout.rows * row_chunks : 1;
-    const uint64_t next_eight_rows = SharedLayout::kPatternRows * row_chunks;
-    const uint64_t swizzle = std::bit_width<uint64_t>(SharedLayout::kLineBytes / layout.swizzle_bytes);
-    const auto fields = static_cast<int64_t>(next_panel << 16 | next_eight_rows << 32 | swizzle << 62);
-    const Expr address =
-        shared_address(operand.region.buffer, panel_offset(context_, operand.at(constant(0), constant(0))));
-    return cast(binary(ExprKind::Shr, address, constant(4, kUInt32)), kUInt64) + constant(fields, kUInt64);
+  /// The element that has a given number in a given instruction's operand.
+  using Tiles = std::function<Element(const Expr& tile, int64_t number)>;
+
+  static Tiles tiles_in(const BufferRef& array) {
+    return [array](const Expr& tile, int64_t number) { return Element{array, {tile, constant(number)}}; };
   }
 
-  Expr descriptor_step(const SharedOperand& operand, int64_t mn, int64_t k) const {
-    const Expr elements = panel_offset(context_, operand.at(constant(mn), constant(k))) -
-                          panel_offset(context_, operand.at(constant(0), constant(0)));
-    return cast(elements * atom_.input.bytes() / SharedLayout::kChunkBytes, kUInt64);
+  Tiles tiles_of_fragment(const Expr& k) const {
+    return [this, k](const Expr& tile, int64_t number) {
+      const std::vector<int64_t> at = atom_.a.coordinate(0, number);
+      return Element{gemm_.a.buffer, {tile * atom_.m() + at[0], k + at[1]}};
+    };
   }
 
-  BufferRef registers(const char* name, int64_t tiles, const FragmentLayout& layout) {
-    return context_.kernel.allocate(name, atom_.input, Scope::Local, {tiles, layout.register_count()});
+  static Element part_of(const Region& fragment, const FragmentLayout& layout, const Expr& mn, const Expr& step) {
+    return {fragment.buffer, {mn, step * layout.shape[1]}};
+  }
+
+  Block multiply(const Tiles& a, const Tiles& b, const Expr& i, const Expr& j, const Expr& step) const {
+    const Expr m = i * atom_.m();
+    const Expr n = j * atom_.n();
+    Block result;
+    for (int64_t part = 0; part < atom_.instructions; ++part) {
+      Mma op{a(i, part * atom_.a.register_count() / atom_.instructions),
+             b(j, part * atom_.b.register_count() / atom_.instructions),
+             {gemm_.c.buffer, {m, n}},
+             atom_.m(),
+             atom_.n(),
+             atom_.k() / atom_.instructions};
+      if (atom_.transposed) {
+        std::swap(op.a, op.b);
+        std::swap(op.m, op.n);
+      }
+      if (atom_.metadata) {
+        result.emplace_back(SparseMma{op, part_of(gemm_.metadata, *atom_.metadata, m, step)});
+      } else if (atom_.scales) {
+        result.emplace_back(ScaledMma{op, part_of(gemm_.a_scales, atom_.scales->a, m, step),
+                                      part_of(gemm_.b_scales, atom_.scales->b, n, step)});
+      } else {
+        result.emplace_back(op);
+      }
+    }
+    return result;
+  }
+
+  /// A register of four becomes two of two. Those of the `rows` that a lane holds then take turns again.
+  Tiles widened(Block& body, const Tiles& narrow, int64_t count, const FragmentLayout& layout, int64_t rows) {
+    const DType pair = atom_.widens_to->with_lanes(2);
+    const Tiles wide = tiles_in(registers("widened", pair.element(), count, layout));
+    append(body, unrolled(count, [&](const Expr& tile) {
+             Block stores;
+             for (int64_t to = 0; to < layout.register_count() / 2; ++to) {
+               const int64_t from = to / (2 * rows) * 2 * rows + to % rows * 2 + to / rows % 2;
+               stores.emplace_back(Store{wide(tile, 2 * to), cast(load(narrow(tile, 2 * from), 2), pair)});
+             }
+             return stores;
+           }));
+    return wide;
+  }
+
+  BufferRef registers(const char* name, DType type, int64_t tiles, const FragmentLayout& layout) {
+    return context_.kernel.allocate(name, type, Scope::Local, {tiles, layout.register_count()});
   }
 
   Block clear_accumulator() const {
@@ -125,37 +162,42 @@ class GemmLowering {
     const int64_t count = tiles->extents()[0];
     const int64_t size = layout.shape[mn_dim];
     const Expr lane = context_.threads().index % atom_.threads();
-    if (!can_load_matrices(operand)) {
-      const Placement place(layout);
-      Block result = place.define_thread_digits(lane);
-      append(result, unrolled(count, [&](const Expr& tile) {
-               const Element from =
-                   operand.at(tile * size + place.coordinates[mn_dim], k + place.coordinates[1 - mn_dim]);
-               return place.for_each_register(
-                   {Store{{tiles, {tile, register_of(layout, place.coordinates)}}, load(from)}});
-             }));
-      return result;
-    }
+    if (!can_load_matrices(operand)) return load_elements(operand, tiles, layout, mn_dim, k);
 
-    // ldmatrix moves 8 rows of 16 bytes into each register, and eight lanes name the rows of each.
-    constexpr int64_t kRows = 8;
-    const int64_t per_tile = layout.register_count() * atom_.input.bytes() / 4;
-    const int64_t tiles_at_once = per_tile == 2 && count % 2 == 0 ? 2 : 1;
-    const Expr matrix = lane / kRows % (per_tile * tiles_at_once);
-    const Expr matrix_mn = (per_tile == 4 ? matrix % 2 : matrix / 2) * kRows;
-    const Expr matrix_k = (per_tile == 4 ? matrix / 2 : matrix % 2) * (atom_.k() / 2);
+    // ldmatrix fills up to four registers, each with a matrix whose rows eight lanes name.
+    const int64_t per_tile = layout.register_count() * atom_.input.bits() / 32;
+    const int64_t tiles_at_once = std::gcd(count, 4 / per_tile);
+    const int64_t down = size / kMatrixRows;
+    const int64_t across = per_tile / down;
+    const Expr matrix = lane / kMatrixRows % (per_tile * tiles_at_once);
+    const Expr matrix_mn = (matrix % down + matrix / per_tile * down) * kMatrixRows;
+    const Expr matrix_k = matrix / down % across * (layout.shape[1 - mn_dim] / across);
     return unrolled(count / tiles_at_once, [&](const Expr& step) -> Block {
       const Expr mn = step * (tiles_at_once * size) + matrix_mn;
-      const Element row = operand.is_mn_major ? operand.at(mn, k + matrix_k + lane % kRows)
-                                              : operand.at(mn + lane % kRows, k + matrix_k);
+      const Element row = operand.is_mn_major ? operand.at(mn, k + matrix_k + lane % kMatrixRows)
+                                              : operand.at(mn + lane % kMatrixRows, k + matrix_k);
       return {
           LoadMatrix{{tiles, {step * tiles_at_once, constant(0)}}, row, per_tile * tiles_at_once, operand.is_mn_major}};
     });
   }
 
+  Block load_elements(const SharedOperand& operand, const BufferRef& tiles, const FragmentLayout& layout, int mn_dim,
+                      const Expr& k) const {
+    const Placement place(layout);
+    Block result = place.define_thread_digits(context_.threads().index % atom_.threads());
+    append(
+        result, unrolled(tiles->extents()[0], [&](const Expr& tile) {
+          const Element from =
+              operand.at(tile * layout.shape[mn_dim] + place.coordinates[mn_dim], k + place.coordinates[1 - mn_dim]);
+          return place.for_each_register({Store{{tiles, {tile, register_of(layout, place.coordinates)}}, load(from)}});
+        }));
+    return result;
+  }
+
   bool can_load_matrices(const SharedOperand& operand) const {
-    const int64_t chunk = SharedLayout::kChunkBytes / atom_.input.bytes();
-    return context_.target.has_load_matrix && (!operand.is_mn_major || atom_.input.bytes() == 2) &&
+    const int64_t chunk = SharedLayout::kChunkBytes * 8 / atom_.input.bits();
+    return context_.target.has_load_matrix &&
+           (operand.is_mn_major ? atom_.input.bits() == 16 : atom_.input.bits() <= 32) &&
            operand.region.buffer->extents().back() % chunk == 0 &&
            operand.region.origin.back().range().is_multiple_of(chunk);
   }

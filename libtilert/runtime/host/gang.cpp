@@ -123,7 +123,9 @@ void Gang::execute(const Call& call) {
     case Op::Elect: return elect(scheduler, call);
     case Op::LoadMatrix: return run_as_one(scheduler.meet_whole_warp(call), load_matrix);
     case Op::StoreMatrix: return run_as_one(scheduler.meet_whole_warp(call), store_matrix);
-    case Op::Mma: return run_as_one(scheduler.meet_whole_warp(call), mma);
+    case Op::Mma:
+    case Op::SparseMma:
+    case Op::ScaledMma: return run_as_one(scheduler.meet_whole_warp(call), mma);
     case Op::ClusterArrive: return scheduler.cluster_arrive(call);
     case Op::ClusterWait: return scheduler.cluster_wait(call);
     case Op::GridBarrier: return scheduler.grid_barrier(call);

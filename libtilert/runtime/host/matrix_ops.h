@@ -18,10 +18,27 @@ struct MmaOperands {
   ElementOperand a;
   ElementOperand b;
   ElementOperand c;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  Word saturates;
+};
+
+struct SparseMmaOperands : MmaOperands {
+  ElementOperand metadata;
+  int64_t selector;
+};
+
+struct ScaledMmaOperands : MmaOperands {
+  ElementOperand a_scales;
+  ElementOperand b_scales;
+  int64_t a_selector;
+  int64_t b_selector;
 };
 
 void load_matrix(Calls warp);
 void store_matrix(Calls warp);
-void mma(Calls warp);
+/// Dense, sparse or block-scaled. Returns false if the metadata of a sparse one is invalid.
+bool mma(Calls warp);
 
 }  // namespace tilert::runtime
