@@ -53,8 +53,8 @@ void overlap_gemms(Context& context);
 /// Adds a warp that makes the kernel's TMA loads, as far ahead as For::stages allows.
 void split_producer(Context& context);
 
-/// Starts the remaining loads of a loop with For::stages that many iterations ahead, by TMA or cp.async, and keeps
-/// gemms in flight across iterations where nothing else needs their results.
+/// Starts the remaining loads of a loop with For::stages that many iterations ahead by TMA or cp.async, or else one
+/// ahead through registers, and keeps gemms in flight across iterations where nothing else needs their results.
 void pipeline_loops(Context& context);
 
 /// Rewrites Copy, Fill, and gemms with no matrix instruction as loops.

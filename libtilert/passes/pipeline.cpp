@@ -51,13 +51,13 @@ void check_threads(const Kernel& kernel, const Target& target) {
 
 Lowered run_passes(Program program, const Target& target, const Options& options, bool has_spare_memory) {
   Lowered lowered{std::move(program)};
-  if (options.assume_aligned && !options.plain && target.has_cp_async) assume_multiples(lowered);
+  if (options.assume_aligned && !options.plain && target.isa != Isa::Host) assume_multiples(lowered);
 
   std::vector<Context> contexts;
   for (Kernel& kernel : lowered.program.kernels) {
     check_threads(kernel, target);
     contexts.push_back({lowered, kernel, target, options, has_spare_memory});
-    contexts.back().registers = most_registers(kernel);
+    contexts.back().registers = most_registers(kernel, target);
   }
   for (const Pass& pass : kPasses) {
     for (Context& context : contexts) pass.run(context);

@@ -5,12 +5,18 @@
 //
 // A gemm kept in flight still reads version k when the body ends, so TMA then runs S - 1 ahead.
 // place_barriers puts the barriers between the reads of a version and its refill.
+//
+// A GPU with neither engine keeps one version of each tile, and the next in registers, whatever S is:
+//
+//     registers  where the copy stood, store what was loaded; barrier; start the loads of k + 1
 
 #include <algorithm>
 
 #include "passes/analysis/async_copy.h"
 #include "passes/analysis/liveness.h"
+#include "passes/analysis/registers.h"
 #include "passes/passes.h"
+#include "passes/relay.h"
 #include "passes/stages.h"
 
 namespace tilert::passes {
@@ -25,6 +31,7 @@ struct Prefetch {
   BufferRef versions;
   int64_t tensor_map = -1;
   BufferRef barriers;  ///< For TMA, one for each stage. Neighbouring copies share them.
+  std::optional<Relay> relay;
 
   const BufferRef& tile() const { return to.buffer; }
   bool uses_tma() const { return tensor_map >= 0; }
@@ -39,6 +46,7 @@ class Pipeliner {
   Block run(bool is_repeated) {
     find_prefetches();
     if (prefetches_.empty()) return {};
+    if (uses_registers()) return through_registers();
     for (Prefetch& prefetch : prefetches_) {
       const Prefetch& first = *std::ranges::find(prefetches_, prefetch.tile(), &Prefetch::tile);
       prefetch.versions =
@@ -76,6 +84,8 @@ class Pipeliner {
   }
 
  private:
+  bool uses_registers() const { return !context_.target.has_cp_async; }
+
   void find_prefetches() {
     // The user's own groups of copies would count with ours, and nothing may be read before the previous kernel ends.
     const auto forbids = [](const Stmt& stmt) {
@@ -106,7 +116,11 @@ class Pipeliner {
         context_.remark(stmt.location, "copy: not pipelined, since {}", reason);
         continue;
       }
-      context_.remark(stmt.location, "copy: {} stages, by {}", stages_, prefetch.uses_tma() ? "TMA" : "cp.async");
+      if (prefetch.relay) {
+        context_.remark(stmt.location, "copy: one iteration ahead, through registers");
+      } else {
+        context_.remark(stmt.location, "copy: {} stages, by {}", stages_, prefetch.uses_tma() ? "TMA" : "cp.async");
+      }
       prefetches_.push_back(std::move(prefetch));
     }
   }
@@ -115,14 +129,20 @@ class Pipeliner {
   std::string_view obstacle(const Copy& copy, const Prefetch& prefetch) const {
     const BufferRef& tile = prefetch.tile();
     if (copy.atomic_add || copy.from.buffer->type != tile->type) return "it does more than move bytes";
-    const auto first = std::ranges::find_if(loop_.body, [&](const Stmt& stmt) { return writes(touches(stmt), tile); });
-    const auto parts = static_cast<int64_t>(fill_length(loop_.body, first - loop_.body.begin()));
-    if (parts == 0 || !as_integers(copy.from.extents)) return "it fills only part of its tile";
+    if (!as_integers(copy.from.extents) || !as_integers(copy.to.extents)) return "it fills only part of its tile";
     if (writes(loop_touches_, copy.from.buffer)) return "the loop writes its source";
     if (writes(changes_, copy.from.buffer)) return "the loop may be waiting for its source to be written";
     if (!std::ranges::all_of(prefetch.from.origin, [&](const Expr& start) { return is_predictable(start); })) {
       return "its address depends on earlier iterations";
     }
+    if (uses_registers()) {
+      int64_t taken = fragment_registers(context_.kernel).operands + kWorkingRegisters;
+      for (const Prefetch& earlier : prefetches_) taken += Relay::registers_for(context_, earlier.to);
+      return taken + Relay::registers_for(context_, copy.to) > context_.registers ? "too few registers are left" : "";
+    }
+    const auto first = std::ranges::find_if(loop_.body, [&](const Stmt& stmt) { return writes(touches(stmt), tile); });
+    const auto parts = static_cast<int64_t>(fill_length(loop_.body, first - loop_.body.begin()));
+    if (parts == 0) return "it fills only part of its tile";
     const auto writes_tile = [&](const Touch& touch) { return touch.buffer == tile && touch.writes(); };
     if (std::ranges::count_if(loop_touches_, writes_tile) > parts) return "something else in the loop writes its tile";
     if (!reads(loop_touches_, tile) || !is_overwritten_before_reads(loop_.body, tile) ||
@@ -148,7 +168,9 @@ class Pipeliner {
         return true;
       }
     }
-    if (cp_async_lanes(context_, prefetch.from, tile) == 0) return false;
+    const int64_t lanes = transfer_lanes(context_, prefetch.from, tile);
+    if (lanes == 0) return false;
+    if (uses_registers()) prefetch.relay.emplace(context_, tile, lanes);
     context_.assume_aligned(prefetch.from.buffer);
     return true;
   }
@@ -232,6 +254,41 @@ class Pipeliner {
     return result;
   }
 
+  /// Loads an iteration's part of the tensors into the registers, if there is such an iteration.
+  Block load_relays(std::span<const Prefetch> prefetches, const Expr& iteration) const {
+    Block loads;
+    for (const Prefetch& prefetch : prefetches) {
+      Region from = prefetch.from;
+      for (Expr& origin : from.origin) origin = substitute(origin, loop_.index, iteration);
+      append(loads, prefetch.relay->load(from));
+      locate(loads, prefetch.location);
+    }
+    return when(iteration < trips_, std::move(loads));
+  }
+
+  Block through_registers() {
+    Block result;
+    trips_ = loop_.extent.as_integer() ? loop_.extent : let(result, "trips", loop_.extent);
+    append(result, load_relays(prefetches_, constant(0)));
+    Block body;
+    auto first = prefetches_.begin();  // Of a run of neighbouring copies.
+    auto next = first;
+    for (size_t position = 0; position < loop_.body.size(); ++position) {
+      if (next == prefetches_.end() || next->position != position) {
+        body.push_back(loop_.body[position]);
+        continue;
+      }
+      append(body, next->relay->store());
+      locate(body, next->location);
+      if (++next != prefetches_.end() && next->position == position + 1) continue;
+      // The barrier that the tiles need comes first, since on some GPUs it waits for every load.
+      body.emplace_back(Barrier{}, first->location);
+      append(body, load_relays({std::exchange(first, next), next}, loop_.index + 1));
+    }
+    result.emplace_back(For{loop_.index, trips_, std::move(body)});
+    return result;
+  }
+
   Context& context_;
   const Stmt& stmt_;
   const For& loop_;
@@ -264,7 +321,7 @@ void pipeline_block(Context& context, Block& block, bool is_repeated) {
 }  // namespace
 
 void pipeline_loops(Context& context) {
-  if (context.options.plain || !context.target.has_cp_async || !context.program().settings.insert_barriers) return;
+  if (context.options.plain || context.target.isa == Isa::Host || !context.program().settings.insert_barriers) return;
   pipeline_block(context, context.kernel.body, false);
   context.place_prologue();
 }

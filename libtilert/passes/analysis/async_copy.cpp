@@ -87,10 +87,13 @@ std::optional<std::pair<int64_t, int64_t>> box_for(const Context& context, const
 
 }  // namespace
 
-int64_t cp_async_lanes(const Context& context, const Region& tensor, const Region& tile) {
-  if (!context.target.has_cp_async) return 0;
+int64_t transfer_lanes(const Context& context, const Region& tensor, const Region& tile) {
   const int64_t bytes = std::gcd(transfer_alignment(context, tensor, tile), edge_alignment(*tensor.buffer));
   return bytes >= kMinCpAsyncBytes ? context.shared_layout(tile.buffer).elements_in(bytes) : 0;
+}
+
+int64_t cp_async_lanes(const Context& context, const Region& tensor, const Region& tile) {
+  return context.target.has_cp_async ? transfer_lanes(context, tensor, tile) : 0;
 }
 
 std::optional<TensorMap> tensor_map_for(const Context& context, const Region& from, const Region& to) {

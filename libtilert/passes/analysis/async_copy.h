@@ -7,7 +7,9 @@
 
 namespace tilert::passes {
 
-/// How many elements each cp.async can move, or 0 if the copy's rows are not aligned enough for any.
+/// How many elements a thread can move at once, as 4 to 16 bytes; 0 if the copy's rows are not aligned enough for any.
+int64_t transfer_lanes(const Context& context, const Region& tensor, const Region& tile);
+/// The same, or 0 if the target has no cp.async.
 int64_t cp_async_lanes(const Context& context, const Region& tensor, const Region& tile);
 
 /// How TMA would see the tensor, if it can do the copy. The box is one panel of the tile, or a band of its rows.

@@ -6,8 +6,10 @@
 
 namespace tilert::passes {
 
-int64_t most_registers(const Kernel& kernel) {
-  int64_t most = registers_at_launch(kernel.threads, kernel.min_blocks);
+int64_t most_registers(const Kernel& kernel, const Target& target) {
+  int64_t most = registers_at_launch(kernel.threads, kernel.min_blocks,
+                                     {target.block_registers, target.thread_registers, target.warp_size});
+  if (target.isa == Isa::Amdgpu) return most;
   walk(kernel.body, [&](const Stmt& stmt) {
     if (const auto* request = stmt.as<SetRegisters>()) most = std::max(most, request->count);
   });

@@ -9,7 +9,7 @@ namespace tilert::passes {
 inline constexpr int64_t kWorkingRegisters = 40;
 
 /// The most that any thread of the kernel has, given what it asks for with SetRegisters.
-int64_t most_registers(const Kernel& kernel);
+int64_t most_registers(const Kernel& kernel, const Target& target);
 
 /// What fragments take of each thread, were they all live at once.
 struct FragmentRegisters {
