@@ -1,5 +1,6 @@
 tilert_part(simulator
-  SOURCES checked_gang.cpp clocks.cpp copy_ops.cpp grid_history.cpp mbarriers.cpp memory.cpp
+  SOURCES amd_matrix.cpp banks.cpp
+          checked_gang.cpp clocks.cpp copy_ops.cpp grid_history.cpp mbarriers.cpp memory.cpp
           register_pools.cpp registers.cpp shadow.cpp shared_matrix.cpp simulator.cpp tensor_map.cpp warp_ops.cpp wgmma_ops.cpp
   USES host)
 # Tests push whole GEMMs through these models, in a Debug build too.

@@ -32,6 +32,7 @@ void CheckedGang::begin() {
   registers.reset(static_cast<int>(threads_.size()));
   register_pools.reset();
   mbarriers.reset();
+  if (simulated_call().banks != nullptr) memory.banks.emplace(amd_, launch().threads, blocks().size());
   flags_.clear();
   observes_atomics_ = false;
   last_tma_stores.assign(threads_.size(), std::nullopt);
@@ -41,6 +42,7 @@ void CheckedGang::finish() {
   mbarriers.require_loads_waited_for();
   memory.require_visitors_gone();
   memory.require_no_race_with_other_gangs(*simulated_call().history, observes_atomics_);
+  if (memory.banks) simulated_call().banks->add(memory.banks->finish());
 }
 
 void CheckedGang::explain_stall() const {
@@ -105,6 +107,11 @@ void CheckedGang::order_atomic(const Call& call) {
   flags_[address].snapshot = nullptr;
 }
 
+void CheckedGang::multiply_as_wave(const Call& call) {
+  run_as_one(wave_lanes(*amd_) > kWarpThreads ? scheduler.meet_warp_group(call) : scheduler.meet_whole_warp(call),
+             [&](Calls wave) { amd_mma(reporter, *amd_, wave); });
+}
+
 void CheckedGang::as_warp(const Call& call, Model model) {
   run_as_one(scheduler.meet_whole_warp(call), [&](Calls warp) { model(*this, warp); });
 }
@@ -123,7 +130,7 @@ void CheckedGang::execute(const Call& call) {
     case Op::OrderAtomic: return order_atomic(call);
     case Op::LoadMatrix: return as_warp(call, load_matrix);
     case Op::StoreMatrix: return as_warp(call, store_matrix);
-    case Op::Mma:
+    case Op::Mma: return amd_ ? multiply_as_wave(call) : as_warp(call, mma);
     case Op::SparseMma:
     case Op::ScaledMma: return as_warp(call, mma);
     case Op::CpAsync: return cp_async(*this, call);

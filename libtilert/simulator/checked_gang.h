@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/host/gang.h"
+#include "simulator/banks.h"
 #include "simulator/mbarriers.h"
 #include "simulator/register_pools.h"
 #include "simulator/registers.h"
@@ -15,6 +16,7 @@ namespace tilert::simulator {
 struct SimulatedCall : runtime::LaunchCall {
   GridHistory* history;
   std::span<const runtime::MemoryRange> allocations;  ///< All of the device's, which a kernel may reach by address.
+  BankTotals* banks = nullptr;                        ///< If conflicts are counted.
 };
 
 /// A gang with the GPU's own instructions, which checks all that its threads do. Its parts are open to the models.
@@ -23,7 +25,10 @@ struct SimulatedCall : runtime::LaunchCall {
 /// happens-before, so a fault does not depend on the order in which the threads happen to run.
 class CheckedGang final : public runtime::Gang {
  public:
-  explicit CheckedGang(int compute_capability) : Gang(&clocks), compute_capability_(compute_capability) {}
+  CheckedGang(int compute_capability, std::optional<AmdFamily> amd)
+      : Gang(&clocks), compute_capability_(compute_capability), amd_(amd) {
+    if (amd && wave_lanes(*amd) > kWarpThreads) scheduler.set_group(runtime::Scheduler::kWave);
+  }
 
   /// For an access that the calling thread makes on one of its timelines.
   Accessor accessor(const Call& call, Instruction instruction, Timeline timeline) const {
@@ -50,6 +55,7 @@ class CheckedGang final : public runtime::Gang {
   [[noreturn]] void explain_stall() const override;
   const SimulatedCall& simulated_call() const { return *static_cast<const SimulatedCall*>(call_); }
   void order_atomic(const Call& call);
+  void multiply_as_wave(const Call& call);
   void as_warp(const Call& call, Model model);
   void as_warp_group(const Call& call, Model model);
 
@@ -60,6 +66,7 @@ class CheckedGang final : public runtime::Gang {
   };
 
   int compute_capability_;
+  std::optional<AmdFamily> amd_;
   std::unordered_map<Word, Flag> flags_;
   bool observes_atomics_ = false;
 };

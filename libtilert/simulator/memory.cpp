@@ -39,6 +39,12 @@ void copy_masked(const std::byte* chunk, ByteMask mask, ChunkBytes& into) {
   for (; mask != 0; mask &= mask - 1) into[std::countr_zero(mask)] = chunk[std::countr_zero(mask)];
 }
 
+/// The copy engines and the matrix units have ways of their own to shared memory.
+bool takes_turns(Instruction instruction) {
+  using enum Instruction;
+  return std::ranges::count(std::array{Load, Store, Ldmatrix, Stmatrix, CpAsync}, instruction) > 0;
+}
+
 std::string_view way_to_order(Timeline timeline) {
   switch (timeline) {
     case Timeline::CpAsync: return "it owns its bytes until its thread waits for its group; others then need a barrier";
@@ -98,6 +104,8 @@ void Memory::announce(const Accessor& who, Access access, Space space, const std
     throw reporter_.fault(Fault::OutOfBounds, who.site, "{} touches {} bytes at byte {} of shared memory, which has {}",
                           describe_access(who), bytes, distance(shared, address), shared_bytes_);
   }
+  if (banks && space == Space::Shared && takes_turns(who.instruction))
+    banks->note(who.thread, who.site, access == Access::Load, distance(shared, address), bytes);
   // The only atomic of one byte is the store of a 4-bit element.
   const bool needs_contents = access == Access::Load || (access == Access::Atomic && bytes > 1);
   for_each_chunk(address, bytes, [&](const std::byte* chunk, ByteMask mask) {

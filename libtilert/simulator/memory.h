@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/host/gang.h"
+#include "simulator/banks.h"
 #include "simulator/clocks.h"
 #include "simulator/grid_history.h"
 #include "simulator/shadow.h"
@@ -58,6 +59,8 @@ class Memory {
   // Once the gang has finished.
   void require_visitors_gone() const;
   void require_no_race_with_other_gangs(GridHistory& history, bool observes_atomics) const;
+
+  std::optional<BankCounter> banks;  ///< Is told of the accesses to shared memory, if it is there.
 
   std::string describe_byte(const std::byte* address) const;
 

@@ -118,26 +118,28 @@ void Scheduler::require_same_instruction(const Gate& gate, const Call& call, std
   throw divergence(gate.first, call.thread, group);
 }
 
-Calls Scheduler::meet_warp_group(const Call& call) {
+Calls Scheduler::meet_warp_group(const Call& call, bool may_be_short) {
   const std::optional<Lanes> lanes = meet(call);
   if (!lanes) return {};
   const Warp& warp = warp_of(call.thread);
   Gate& gate = gates_[warp_group_gate(warp)];
-  const int skipped = warp.first % block_threads_ / kWarpGroupThreads * kWarpGroupThreads;
-  if (const int count = block_threads_ - skipped; count < kWarpGroupThreads) {
+  const int skipped = warp.first % block_threads_ / group_.threads * group_.threads;
+  const int count = std::min(block_threads_ - skipped, group_.threads);
+  if (count < group_.threads && !may_be_short) {
     throw reporter_.fault(Fault::InvalidInstruction, call.site,
-                          "{} needs {} threads, and the block's last group has {}", op_name(call.op), kWarpGroupThreads,
+                          "{} needs {} threads, and the block's last group has {}", op_name(call.op), group_.threads,
                           count);
   }
-  if (lanes->mask != kEveryLane) throw divergence(call, warp.first + std::countr_one(lanes->mask), "warp group");
-  require_same_instruction(gate, call, "warp group");
+  if (std::popcount(lanes->mask) < std::min(kWarpThreads, block_threads_ - warp.first % block_threads_))
+    throw divergence(call, warp.first + std::countr_one(lanes->mask), group_.name);
+  require_same_instruction(gate, call, group_.name);
   if (gate.present == 0) gate.first = calls_[warp.first];
   if (++gate.present < gate.members) {
     sleep(call);
     return {};
   }
   gate.present = 0;
-  return Calls(calls_).subspan(warp.block * block_threads_ + skipped, kWarpGroupThreads);
+  return Calls(calls_).subspan(warp.block * block_threads_ + skipped, count);
 }
 
 bool Scheduler::open_if_full(size_t index) {
@@ -317,7 +319,7 @@ Error Scheduler::explain_closed_gate(size_t index) const {
     const Lanes lanes{warp.first, is_warp_group ? kEveryLane : warp.expected};
     if (lanes.mask == 0 || (threads_[lanes.lowest()].is_asleep && same_instruction(calls_[lanes.lowest()], waiting)))
       continue;
-    const std::string_view smaller = is_warp_group ? "warp group" : "block";
+    const std::string_view smaller = is_warp_group ? group_.name : "block";
     return divergence(waiting, lanes.lowest(), is_grid ? "grid" : smaller);
   }
   return reporter_.fault(Fault::Divergence, waiting.site, "the block's warps give this barrier different numbers");

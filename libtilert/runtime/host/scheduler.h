@@ -25,11 +25,20 @@ class Scheduler {
     virtual void pass(size_t gate, Lanes lanes) = 0;
   };
 
+  /// The warps that can run an op as one.
+  struct Group {
+    int threads = kWarpGroupThreads;
+    std::string_view name = "warp group";
+  };
+  static constexpr Group kWave{2 * kWarpThreads, "wave"};
+
   /// With an observer it is strict: threads that run an op as one must all reach it, at one place in the source.
   Scheduler(const Reporter& reporter, Observer* observer) : reporter_(reporter), observer_(observer) {}
 
   /// Returns whether every thread ended. `body` must call `end_thread` last.
   bool run(const Launch& launch, int blocks, size_t stack_bytes, Fibers::Body body, void* argument);
+  /// Comes before the first run.
+  void set_group(Group group) { group_ = group; }
   Fibers& fibers() { return fibers_; }
   /// After a run that stalled: why, if it is that threads went different ways or that a gate never opens.
   Error explain_stall() const;
@@ -45,7 +54,7 @@ class Scheduler {
   std::optional<Lanes> meet_running(const Call& call);
   /// The same for all 32 lanes of a warp, and for a warp group.
   Calls meet_whole_warp(const Call& call);
-  Calls meet_warp_group(const Call& call);
+  Calls meet_warp_group(const Call& call, bool may_be_short = false);
   void resume(Lanes lanes);
   void resume(Calls calls);
 
@@ -67,7 +76,7 @@ class Scheduler {
 
  private:
   static constexpr size_t kBarriers = 16;
-  static constexpr size_t kWarpGroups = 8;
+  static constexpr size_t kWarpGroups = 16;
 
   struct Thread {
     int warp = 0;
@@ -103,7 +112,7 @@ class Scheduler {
 
   size_t barrier_gate(int block, size_t id) const { return block * (kBarriers + kWarpGroups) + id; }
   size_t warp_group_gate(const Warp& warp) const {
-    return barrier_gate(warp.block, kBarriers + warp.first % block_threads_ / kWarpGroupThreads);
+    return barrier_gate(warp.block, kBarriers + warp.first % block_threads_ / group_.threads);
   }
   size_t cluster_gate(int block) const { return barrier_gate(blocks_, block / cluster_blocks_); }
   size_t grid_gate() const { return cluster_gate(blocks_); }
@@ -122,6 +131,7 @@ class Scheduler {
 
   const Reporter& reporter_;
   Observer* observer_;
+  Group group_;
   Fibers fibers_;
   int block_threads_ = 0;
   int blocks_ = 0;
