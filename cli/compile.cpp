@@ -31,6 +31,12 @@ std::string compile_to_bytes(tilert_context* context, const tilert_request& requ
   return {static_cast<const char*>(bytes), size};
 }
 
+std::string machine_code(const Artifact& artifact) {
+  const std::string& code = artifact.variants.front().code.binary;
+  if (code.empty()) fail(ErrorCode::NotFound, "making a cubin needs NVIDIA's driver, or a ptxas on the PATH");
+  return code;
+}
+
 std::string produce(const KernelOptions& kernel, const CompileOptions& options, const std::string& target) {
   const Request owner(kernel);
   const tilert_request request = owner.get();
@@ -39,6 +45,7 @@ std::string produce(const KernelOptions& kernel, const CompileOptions& options, 
     return compile_to_bytes((options.explain ? open_context("", true) : open_context(kernel)).get(), request, target);
   };
   if (options.emit == "binary") return compile();
+  if (options.emit == "object") return machine_code(deserialize(compile()));
   if (options.emit == "json") return to_json(deserialize(compile()));
   std::string text;
   require(tilert_private_emit(&request, target.c_str(), kStages.at(options.emit), &text));

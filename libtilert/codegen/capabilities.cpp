@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "codegen/amdgpu/limits.h"
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
 #include "ir/walk.h"
@@ -40,7 +41,10 @@ class Inspector {
   bool is_cpu() const { return target_.isa == Isa::Host; }
   bool has_clusters() const { return target_.has_tma || is_cpu(); }
 
-  std::string inspect(const Stmt& stmt) const { return inspect(stmt, HardwareOps{}) + inspect(stmt, MatrixOps{}); }
+  std::string inspect(const Stmt& stmt) const {
+    const std::string missing = target_.isa == Isa::Amdgpu ? amdgpu_lacks(stmt, target_) : "";
+    return missing.empty() ? inspect(stmt, HardwareOps{}) + inspect(stmt, MatrixOps{}) : missing;
+  }
 
  private:
   template <Op... Ops>
@@ -58,10 +62,12 @@ class Inspector {
       return atom.kind == kind && atom.input == input && atom.accumulator == accumulator;
     });
   }
-  bool has_mbarriers() const { return is_cpu() || target_.has_cp_async; }
+  bool has_mbarriers() const { return target_.isa != Isa::Nvptx || target_.has_cp_async; }
 
   /// The inputs may differ in their sign, or be the two 8-bit floats.
   bool has(const Mma& op, bool is_sparse, bool is_scaled) const {
+    if (target_.isa == Isa::Amdgpu)
+      return !is_sparse && !is_scaled && find_instruction(amd_instructions(target_), op) != nullptr;
     static const Target kModelled = Target::named("sm_120a");
     const auto takes = [&](DType input) {
       return std::ranges::any_of((is_cpu() ? kModelled : target_).atoms, [&](const MatrixAtom& atom) {

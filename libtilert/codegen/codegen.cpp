@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/amdgpu/amdgpu.h"
+#include "codegen/amdgpu/code_object.h"
 #include "codegen/capabilities.h"
 #include "codegen/host/host.h"
 #include "codegen/machine.h"
@@ -11,18 +13,26 @@
 namespace tilert::codegen {
 namespace {
 
+Machine machine_of(const ir::Program& program, const Target& target) {
+  if (target.runs_on_host()) return host_machine(target);
+  return target.isa == Isa::Amdgpu ? amdgpu_machine(target) : nvptx_machine(target, program);
+}
+
+void emit(const Unit& unit, std::vector<DeviceCode::Site>& sites) {
+  if (unit.target.runs_on_host()) return emit_for_host(unit, sites);
+  unit.target.isa == Isa::Amdgpu ? emit_for_amdgpu(unit) : emit_for_nvptx(unit);
+}
+
 std::string translate(const ir::Program& program, const Target& target, Output output,
                       std::vector<DeviceCode::Site>& sites) {
   expect(program.level == ir::Level::Thread, "code is generated from thread IR");
   for (const ir::Kernel& kernel : program.kernels) require_capabilities(kernel, target);
-  const bool on_host = target.runs_on_host();
-  return compile_module(
-      on_host ? host_machine(target) : nvptx_machine(target, program), output, [&](llvm::Module& module) {
-        for (size_t index = 0; index < program.kernels.size(); ++index) {
-          const Unit unit{module, target, program, program.kernels[index], function_name(program, index)};
-          on_host ? emit_for_host(unit, sites) : emit_for_nvptx(unit);
-        }
-      });
+  return compile_module(machine_of(program, target), output, [&](llvm::Module& module) {
+    for (size_t index = 0; index < program.kernels.size(); ++index) {
+      const Unit unit{module, target, program, program.kernels[index], function_name(program, index)};
+      emit(unit, sites);
+    }
+  });
 }
 
 std::string listing(const ir::Program& program, const Target& target, Output output) {
@@ -38,6 +48,8 @@ DeviceCode generate(const ir::Program& program, const Target& target) {
   DeviceCode code;
   if (target.runs_on_host()) {
     code.binary = translate(program, target, Output::Object, code.sites);
+  } else if (target.isa == Isa::Amdgpu) {
+    code.binary = link_code_object(translate(program, target, Output::Object, code.sites));
   } else {
     code.ptx = assembly_listing(program, target);
   }

@@ -11,10 +11,10 @@
 
 namespace tilert::codegen {
 
-/// PTX for a GPU, or an object file for the CPU and the simulator, with one function for each kernel.
+/// PTX, an AMD code object, or an object file for the CPU and the simulator, with one function for each kernel.
 DeviceCode generate(const ir::Program& program, const Target& target);
 
-/// The same code for people to read: optimised LLVM IR, and PTX or the host's assembly.
+/// The same code for people to read: optimised LLVM IR, and PTX or assembly.
 std::string llvm_listing(const ir::Program& program, const Target& target);
 std::string assembly_listing(const ir::Program& program, const Target& target);
 

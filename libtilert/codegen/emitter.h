@@ -69,6 +69,8 @@ class Emitter {
   /// Is told of each load, store and atomic before it is made.
   virtual void before_access(const ir::Buffer& /*buffer*/, Value* /*address*/, DType /*type*/, ir::Access /*access*/) {}
   virtual Value* emit_load(const ir::Buffer& buffer, Value* address, DType type);
+  /// A Load from a tensor if `condition` holds, and else zeros. Null leaves it to a branch.
+  virtual Value* emit_load_or_zero(Value* /*condition*/, const ir::Expr& /*load*/) { return nullptr; }
   virtual void emit_store(const ir::Buffer& buffer, Value* address, const Term& term);
   /// Returns the previous value in global or shared memory. Here a vector goes lane by lane.
   virtual Value* emit_atomic(const ir::Atomic& op, Value* address, const Term& operand);

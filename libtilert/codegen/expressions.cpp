@@ -115,6 +115,10 @@ Value* Emitter::compute_select(const ir::Expr& select) {
     Value* if_true = compute_value(arms[0]);
     return b_.CreateSelect(condition, if_true, compute_value(arms[1]));
   }
+  if (arms[0].is(Load) && arms[0]->buffer->scope == ir::Scope::Global &&
+      ir::same(arms[1], ir::constant(0, select.type()))) {
+    if (Value* loaded = emit_load_or_zero(condition, arms[0])) return loaded;
+  }
   const std::array starts{new_block("if_true"), new_block("if_false")};
   llvm::BasicBlock* chosen = new_block("chosen");
   b_.CreateCondBr(condition, starts[0], starts[1]);

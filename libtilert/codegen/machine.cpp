@@ -103,6 +103,10 @@ void initialize_llvm() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
     // LLVM offers these only as flags. Pointers to shared memory take one register, not two. Arithmetic stays where
     // it is written: moved down past a gemm, it would keep the last gemm's accumulator alive beside the new one.
     constexpr std::array kFlags{"tilert", "-nvptx-short-ptr", "-instcombine-code-sinking=0", "-disable-machine-sink"};

@@ -28,8 +28,8 @@ llvm::AtomicRMWInst::BinOp operation_of(ir::Combine combine, DType type) {
 
 /// An atomic need not be seen by other GPUs, which would cost more.
 llvm::SyncScope::ID device_scope(const Unit& unit) {
-  return unit.target.runs_on_host() ? llvm::SyncScope::ID{llvm::SyncScope::System}
-                                    : unit.module.getContext().getOrInsertSyncScopeID("device");
+  if (unit.target.runs_on_host()) return llvm::SyncScope::System;
+  return unit.module.getContext().getOrInsertSyncScopeID(unit.target.isa == Isa::Amdgpu ? "agent" : "device");
 }
 
 }  // namespace

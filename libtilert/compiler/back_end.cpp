@@ -34,7 +34,8 @@ passes::Lowered lower(const ir::Program& tile_ir, const Target& target, passes::
 Variant make_variant(const passes::Lowered& lowered, const Target& target, const Request& request) {
   Variant variant = plan_variant(lowered);
   variant.code = codegen::generate(lowered.program, target);
-  if (request.assemble && !target.runs_on_host()) variant.code.binary = request.assemble(variant.code.ptx, target.arch);
+  if (request.assemble && !variant.code.ptx.empty())
+    variant.code.binary = request.assemble(variant.code.ptx, target.arch);
   return variant;
 }
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <string>
 
 namespace tilert::compiler {
 namespace {
@@ -43,6 +44,14 @@ class ElfFile {
     return string_at(section(".strtab"), read<Elf64_Sym>(section(".symtab"), index * sizeof(Elf64_Sym)).st_name);
   }
 
+  std::optional<uint64_t> symbol_value(const std::string& name) const {
+    const std::string_view symbols = section(".symtab");
+    for (uint32_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
+      if (symbol_name(index) == name) return read<Elf64_Sym>(symbols, index * sizeof(Elf64_Sym)).st_value;
+    }
+    return std::nullopt;
+  }
+
  private:
   static std::string_view string_at(std::string_view table, uint64_t offset) {
     return from(table, offset).substr(0, from(table, offset).find('\0'));
@@ -62,7 +71,10 @@ class ElfFile {
 
 std::optional<ThreadResources> resources_in(std::string_view cubin, std::string_view function) {
   const ElfFile file(cubin);
-  ThreadResources resources;
+  // For AMD, LLVM records them as symbols.
+  const auto recorded = [&](const char* what) { return file.symbol_value(std::string(function) + what); };
+  ThreadResources resources{static_cast<int64_t>(recorded(".num_vgpr").value_or(0) + recorded(".num_agpr").value_or(0)),
+                            static_cast<int64_t>(recorded(".private_seg_size").value_or(0))};
   for (std::string_view rest = file.section(".nv.info"); !rest.empty();) {
     const auto attribute = read<Attribute>(rest, 0);
     rest = from(rest, sizeof attribute);

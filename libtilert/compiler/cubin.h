@@ -6,7 +6,7 @@
 
 namespace tilert::compiler {
 
-/// What NVIDIA's assembler gave each thread of a function.
+/// What NVIDIA's assembler, or LLVM in an AMD code object, gave each thread of a function.
 struct ThreadResources {
   int64_t registers = 0;
   int64_t stack_bytes = 0;  ///< Spilled registers, and arrays with a run-time index.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 #include "passes/analysis/gemm_plan.h"
@@ -58,11 +59,25 @@ class GemmChooser {
     mover_.to_registers(gemm_.b_scales, plan.along_columns(atom.scales->b), Access::Read);
   }
 
+  /// Best first. An a in registers has usually been another gemm's accumulator, whose layout it had better keep.
+  std::vector<std::reference_wrapper<const MatrixAtom>> candidates() const {
+    std::vector<std::reference_wrapper<const MatrixAtom>> atoms;
+    for (const MatrixAtom& atom : context_.target.atoms) {
+      if (takes_operands(atom, gemm_)) atoms.emplace_back(atom);
+    }
+    if (gemm_.a.buffer->scope != Scope::Fragment) return atoms;
+    std::ranges::stable_partition(atoms, [&](const MatrixAtom& atom) {
+      return std::ranges::any_of(context_.kernel.allocations, [&](const Allocation& other) {
+        return other.layout && other.layout->shape == gemm_.a.buffer->extents() && other.layout->run() == atom.a.run();
+      });
+    });
+    return atoms;
+  }
+
   std::optional<GemmPlan> choose() {
     if (context_.options.plain) return std::nullopt;
     std::string declined;
-    for (const MatrixAtom& atom : context_.target.atoms) {
-      if (!takes_operands(atom, gemm_)) continue;
+    for (const MatrixAtom& atom : candidates()) {
       std::string reason = obstacle(atom);
       if (reason.empty()) {
         if (std::optional<GemmPlan> plan = best_split(atom)) {

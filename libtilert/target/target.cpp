@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "support/error.h"
+#include "target/amd.h"
 #include "target/nvidia.h"
 
 namespace tilert {
@@ -28,6 +29,7 @@ std::vector<Target> all_targets() {
   constexpr int kSimulatedMultiprocessors = 4;
   std::vector<Target> real{cpu()};
   std::ranges::move(nvidia_targets(), std::back_inserter(real));
+  std::ranges::move(amd_targets(), std::back_inserter(real));
   std::vector<Target> targets;
   for (Target& target : real) {
     target.name = target.arch;

@@ -23,6 +23,10 @@ int capability_of(const Target& target) { return target.isa == Isa::Nvptx ? targ
 Value multiprocessors(const Target& target) { return target.multiprocessors; }
 Value device_name(const Target& target) { return target.device_name; }
 Value is_cuda(const Target& target) { return target.isa == Isa::Nvptx; }
+Value is_hip(const Target& target) { return target.isa == Isa::Amdgpu; }
+Value is_cdna(const Target& target) { return target.isa == Isa::Amdgpu && target.warp_size == 64; }
+Value is_rdna(const Target& target) { return target.isa == Isa::Amdgpu && target.warp_size == 32; }
+Value is_gfx950(const Target& target) { return target.arch == "gfx950"; }
 Value shared_bytes(const Target& target) { return target.max_shared_bytes; }
 Value never(const Target& /*target*/) { return false; }
 
@@ -89,23 +93,28 @@ void define_device_queries(Library& library) {
   define_question(library, "torch.cuda.get_device_name tilelang.get_device_name", "name", device_name);
   define_question(library, "tilelang.target_is_cuda tilelang.check_cuda_availability", "arch", is_cuda);
   define_question(library, "tilelang.get_max_dynamic_shared_size_bytes", "arch", shared_bytes);
-  define_question(library,
-                  "tilelang.target_is_gfx950 tilelang.target_is_hip tilelang.target_is_cdna tilelang.target_is_rdna "
-                  "tilelang.target_is_metal tilelang.check_hip_availability",
-                  "arch", never);
+  define_question(library, "tilelang.target_is_hip tilelang.check_hip_availability", "arch", is_hip);
+  define_question(library, "tilelang.target_is_cdna", "arch", is_cdna);
+  define_question(library, "tilelang.target_is_rdna", "arch", is_rdna);
+  define_question(library, "tilelang.target_is_gfx950", "arch", is_gfx950);
+  define_question(library, "tilelang.target_is_metal", "arch", never);
 
   define_question(library, "tilelang.get_target_compute_version", "arch", [](const Target& target) -> Value {
     return format("{}.{}", capability_of(target) / 10, capability_of(target) % 10);
   });
-  define_question(library, "tilelang.determine_target", "arch",
-                  [](const Target& target) -> Value { return target.isa == Isa::Nvptx ? "cuda" : "llvm"; });
+  define_question(library, "tilelang.determine_target", "arch", [](const Target& target) -> Value {
+    if (target.isa == Isa::Amdgpu) return "hip";
+    return target.isa == Isa::Nvptx ? "cuda" : "llvm";
+  });
   library.function("torch.cuda.get_device_capability", "device?", [](Call& call) {
     const int capability = capability_of(call.in.ask_device("arch"));
     return make_tuple(call.in, {capability / 10, capability % 10});
   });
   library.function("torch.cuda.current_device", "", [](Call& /*call*/) { return 0; });
   library.function("torch.cuda.is_available", "", [](Call& /*call*/) { return true; });
-  library.constant("torch.version.hip", {});
+  // The oldest ROCm that tilert runs on.
+  define_property(library, "torch.version.hip", "arch",
+                  [](const Target& target) { return target.isa == Isa::Amdgpu ? Value("6.0") : Value(); });
 
   library.function("torch.cuda.get_device_properties", "device?",
                    [](Call& call) { return call.in.make<External>("torch.cuda.DeviceProperties"); });
@@ -120,7 +129,10 @@ void define_device_queries(Library& library) {
   define_architecture_queries(library);
   library.alias("T.fp8", "T.fp8");
   library.function("T.fp8.determine_fp8_type tilelang.determine_fp8_type", "fp8_format?", [](Call& call) {
-    return call.choice("fp8_format", {"e4m3", "e5m2"}) == 0 ? "float8_e4m3fn" : "float8_e5m2";
+    const bool is_e4m3 = call.choice("fp8_format", {"e4m3", "e5m2"}) == 0;
+    const Target& target = call.in.ask_device("arch");
+    if (target.isa == Isa::Amdgpu && target.arch != "gfx950") return is_e4m3 ? "float8_e4m3fnuz" : "float8_e5m2fnuz";
+    return is_e4m3 ? "float8_e4m3fn" : "float8_e5m2";
   });
 }
 

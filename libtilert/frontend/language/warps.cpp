@@ -1,11 +1,13 @@
 // What the lanes of a warp do together.
 
+#include <algorithm>
 #include <bit>
 
 #include "frontend/language/language.h"
 #include "frontend/language/threads.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
+#include "target/target.h"
 
 namespace tilert::frontend {
 namespace {
@@ -17,6 +19,9 @@ ir::Expr mask_of(const Call& call) {
   return call.has("mask") ? to_expr(call["mask"], kUInt32, call.describe("mask")) : ir::every_lane();
 }
 
+/// A warp is 32 threads for every op but those that TileLang widens on AMD: votes, and the numbers of lanes and warps.
+int64_t wave_threads(const Call& call) { return std::max(call.in.ask_device("arch").warp_size, kWarpThreads); }
+
 ir::Expr value_of(const Call& call) {
   ir::Expr value = to_expr(call["value"], call.describe("value"));
   if (value.type().bits() > 64)
@@ -27,8 +32,10 @@ ir::Expr value_of(const Call& call) {
 Native::Body shuffle(ShuffleMode mode, const char* lane) {
   return [=](Call& call) -> Value {
     const int64_t width = call.integer("width", kWarpThreads);
-    if (width < 1 || width > kWarpThreads || !std::has_single_bit<uint64_t>(width))
-      throw mistake("{} must be 1, 2, 4, 8, 16 or 32, not {}", call.describe("width"), width);
+    if (!std::has_single_bit<uint64_t>(width) || width < 1 || (width > kWarpThreads && width != wave_threads(call))) {
+      throw mistake("{} must be 1, 2, 4, 8, 16 or 32, not {}", call.describe("width"), width)
+          .note("on gfx90a, gfx942 and gfx950 it may also be 64");
+    }
     const ir::Expr value = value_of(call);
     return emit_for_result(call.in.builder(), value.type(),
                            ir::Shuffle{{}, value, int32_argument(call, lane), mode, width, mask_of(call)});
@@ -58,6 +65,14 @@ ir::Expr ballot(const Call& call, const ir::Expr& predicate) {
   return emit_for_result(call.in.builder(), kUInt32, ir::Ballot{{}, predicate, mask_of(call)});
 }
 
+/// A mask has a bit for each lane of a warp, so a vote that is given one is the warp's alone.
+ir::Expr votes(const Call& call, const ir::Expr& predicate) {
+  const int64_t wave = wave_threads(call);
+  if (wave == kWarpThreads || !ir::same(mask_of(call), ir::every_lane()))
+    return ir::cast(ballot(call, predicate), kUInt64);
+  return emit_for_result(call.in.builder(), kUInt64, ir::Ballot{.predicate = predicate, .width = wave});
+}
+
 ir::Expr predicate_of(const Call& call) { return to_condition(call["predicate"], call.describe("predicate")); }
 
 ir::Expr match_any(const Call& call) {
@@ -78,7 +93,7 @@ ir::Expr size_argument(const Call& call, std::string_view parameter, int64_t usu
 }
 
 ir::Expr thread_of(const Call& call) { return call.in.builder().kernel().thread_index; }
-ir::Expr warp_of(const Call& call) { return thread_of(call) / size_argument(call, "warp_size", kWarpThreads); }
+ir::Expr warp_of(const Call& call) { return thread_of(call) / size_argument(call, "warp_size", wave_threads(call)); }
 
 Value elect(Call& call) {
   const int64_t extent = integer_within(call, "thread_extent", 0, INT16_MAX);
@@ -123,11 +138,11 @@ void define_shuffles(Library& library) {
 
 void define_votes(Library& library) {
   library.function("T.ballot_sync T.ballot", "predicate mask?",
-                   [](Call& call) { return ir::cast(ballot(call, predicate_of(call)), kUInt64); });
+                   [](Call& call) { return votes(call, predicate_of(call)); });
   library.function("T.any_sync", "predicate mask?",
-                   [](Call& call) { return ir::cast(0 < ballot(call, predicate_of(call)), kInt32); });
+                   [](Call& call) { return ir::cast(0 < votes(call, predicate_of(call)), kInt32); });
   library.function("T.all_sync", "predicate mask?", [](Call& call) {
-    return ir::cast(ir::equal(ballot(call, ir::logical_not(predicate_of(call))), 0), kInt32);
+    return ir::cast(ir::equal(votes(call, ir::logical_not(predicate_of(call))), 0), kInt32);
   });
   library.function("T.match_any_sync", "value mask?", match_any);
   library.function("T.match_all_sync", "value mask?", match_all);
@@ -146,7 +161,7 @@ void define_warps(Library& library) {
     return Value();
   });
   library.function("T.get_lane_idx", "warp_size?", [](Call& call) {
-    return at_run_time(thread_of(call) % size_argument(call, "warp_size", kWarpThreads));
+    return at_run_time(thread_of(call) % size_argument(call, "warp_size", wave_threads(call)));
   });
   library.function("T.get_warp_idx T.get_warp_idx_sync", "warp_size?",
                    [](Call& call) { return at_run_time(warp_of(call)); });

@@ -1,5 +1,6 @@
 // A register operand is named by the element of its fragment that the first thread of the block holds in it.
 
+#include <array>
 #include <numeric>
 
 #include "ir/matrix_ops.h"
@@ -72,7 +73,7 @@ class GemmLowering {
              Tiles a = a_is_shared_ ? tiles_in(a_tiles) : tiles_of_fragment(a_k);
              Tiles b = tiles_in(b_tiles);
              if (atom_.widens_to) {
-               a = widened(body, a, tiles_m, atom_.a, atom_.m() / kMatrixRows);
+               a = widened(body, a, tiles_m, atom_.a, atom_.a.project(std::array{0}).register_count());
                b = widened(body, b, tiles_n, atom_.b, 1);
              }
              append(body, unrolled(tiles_m, [&](const Expr& i) {
@@ -183,15 +184,29 @@ class GemmLowering {
 
   Block load_elements(const SharedOperand& operand, const BufferRef& tiles, const FragmentLayout& layout, int mn_dim,
                       const Expr& k) const {
-    const Placement place(layout);
+    const int64_t lanes = neighbours_at_once(operand, layout.registers, 1 - mn_dim);
+    FragmentLayout runs = layout;
+    if (lanes > 1) runs.registers[0] = {runs.registers[0].extent / lanes, 1 - mn_dim, lanes};
+    const Placement place(runs);
     Block result = place.define_thread_digits(context_.threads().index % atom_.threads());
-    append(
-        result, unrolled(tiles->extents()[0], [&](const Expr& tile) {
-          const Element from =
-              operand.at(tile * layout.shape[mn_dim] + place.coordinates[mn_dim], k + place.coordinates[1 - mn_dim]);
-          return place.for_each_register({Store{{tiles, {tile, register_of(layout, place.coordinates)}}, load(from)}});
-        }));
+    append(result, unrolled(tiles->extents()[0], [&](const Expr& tile) {
+             const Element from =
+                 operand.at(tile * layout.shape[mn_dim] + place.coordinates[mn_dim], k + place.coordinates[1 - mn_dim]);
+             return place.for_each_register(
+                 {Store{{tiles, {tile, register_of(layout, place.coordinates)}}, load(from, lanes)}});
+           }));
     return result;
+  }
+
+  /// How many of a thread's registers in a row one aligned load can fill.
+  int64_t neighbours_at_once(const SharedOperand& operand, const std::vector<layout::Digit>& registers,
+                             int k_dim) const {
+    const Region& region = operand.region;
+    if (operand.is_mn_major || atom_.input.is_packed() || registers.empty() || registers[0].dim != k_dim ||
+        registers[0].stride != 1)
+      return 1;
+    const int64_t alignment = std::gcd(region.buffer->extents().back(), region.origin.back().range().divisor);
+    return std::gcd(std::gcd(registers[0].extent, SharedLayout::kChunkBytes / atom_.input.bytes()), alignment);
   }
 
   bool can_load_matrices(const SharedOperand& operand) const {

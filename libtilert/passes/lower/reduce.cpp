@@ -19,7 +19,9 @@ struct Exchange {
 
 Exchange plan_exchange(const Context& context, const Reduce& reduce) {
   const Expr& thread = context.threads().index;
-  const int64_t warp = context.threads().come_in_groups_of(context.target.warp_size) ? context.target.warp_size : 1;
+  const auto if_whole = [&](int64_t lanes) { return context.threads().come_in_groups_of(lanes) ? lanes : 1; };
+  const int64_t wave = context.target.warp_size;
+  const int64_t warp = std::max(if_whole(wave), if_whole(std::min(wave, kWarpThreads)));
   Exchange exchange;
   int64_t place = 1;
   for (const layout::Digit& digit : context.layout_of(reduce.from.buffer).threads) {
@@ -76,7 +78,8 @@ Block lower_reduce(Context& context, const Reduce& reduce) {
              Block shuffles;
              for (const int64_t mask : exchange.lane_masks) {
                const Var other = variable("other", to->type);
-               shuffles.emplace_back(Shuffle{other, ir::load(to, at), constant(mask)});
+               shuffles.emplace_back(Shuffle{other, ir::load(to, at), constant(mask), ShuffleMode::Xor,
+                                             std::max(2 * mask, kWarpThreads)});
                shuffles.emplace_back(take_in(at, other));
              }
              return shuffles;

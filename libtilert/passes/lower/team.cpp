@@ -12,6 +12,7 @@ bool is_implicit(const Barrier& barrier) { return barrier.threads == 0 && barrie
 class TeamLowering {
  public:
   explicit TeamLowering(Context& context) : context_(context) {
+    if (!context.target.has_numbered_barriers) return;
     for (int64_t id = 1; id < Barrier::kIds; ++id) free_ids_.insert(id);
     walk(context.kernel.body, [&](const Stmt& stmt) {
       const auto* barrier = stmt.as<Barrier>();
@@ -49,6 +50,7 @@ class TeamLowering {
     Team& team = *stmt->as<Team>();
     const Threads threads = Threads::of(team);
     const Location location = stmt->location;
+    require_progress(*stmt, threads);
     If result{is_member(threads, left), {Let{team.thread, context_.kernel.thread_index - team.first}}};
     context_.within(team, [&] { lower(team.body); });
     append(result.then, std::move(team.body));
@@ -71,6 +73,20 @@ class TeamLowering {
     }
     if (result.condition.is_integer(1)) return std::move(result.then);
     return {Stmt(std::move(result), location)};
+  }
+
+  /// The lanes of an AMD wave run in step, so a team cannot wait for what the rest of its wave does in another branch.
+  void require_progress(const Stmt& team, const Threads& threads) const {
+    const Target& target = context_.target;
+    const bool is_whole_waves = threads.first % target.warp_size == 0 &&
+                                (threads.end() % target.warp_size == 0 || threads.end() == context_.kernel.threads);
+    const auto waits = [](const Stmt& stmt) { return stmt.is<MbarrierWait>(); };
+    if (target.isa != Isa::Amdgpu || is_whole_waves || !any_within(team, waits)) return;
+    throw Error(ErrorCode::Unsupported,
+                format("threads {} to {} wait for others, but on {} they are not whole waves of {}", threads.first,
+                       threads.end() - 1, target.arch, target.warp_size),
+                team.location)
+        .note("the threads of a wave take turns at the arms of a branch, so this wait might never end");
   }
 
   /// The producer's one working thread, which may be any of its first warp.
@@ -128,7 +144,7 @@ class TeamLowering {
 
 Expr uniform_warp(Context& context) {
   const Expr warp = context.kernel.thread_index / kWarpThreads;
-  if (warp.as_integer() || context.target.isa == Isa::Host || context.kernel.threads % kWarpThreads != 0) return warp;
+  if (warp.as_integer() || context.target.isa != Isa::Nvptx || context.kernel.threads % kWarpThreads != 0) return warp;
   if (!context.warp) {
     context.warp = variable("warp", kInt32, warp.range());
     context.prologue.emplace_back(Shuffle{context.warp, warp, constant(0), ShuffleMode::Index});
