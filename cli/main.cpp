@@ -119,7 +119,8 @@ class CommandLine {
 
   CLI::App& add_launch_command(const std::string& name, const std::string& help) {
     CLI::App& command = add_kernel_command(name, help);
-    command.add_option("--device", launch_.device, "auto (the default), cpu, cuda:N or sim:TARGET")->type_name("D");
+    command.add_option("--device", launch_.device, "auto (the default), cpu, cuda:N, hip:N or sim:TARGET")
+        ->type_name("D");
     add_assignments(command, "--arg", "NAME=VALUE", launch_.arguments, "A scalar or a dynamic size", parse_argument);
     return command;
   }
@@ -130,7 +131,7 @@ class CommandLine {
         ->type_name("T");
     command.add_option("--emit", compile_.emit, "What to write; binary by default")
         ->type_name("")
-        ->check(CLI::IsMember({"tile-ir", "thread-ir", "llvm", "asm", "binary", "json"}));
+        ->check(CLI::IsMember({"tile-ir", "thread-ir", "llvm", "asm", "object", "binary", "json"}));
     command.add_option("-o", compile_.output, "Where to write it; by default NAME.tilert, or standard output for text")
         ->type_name("FILE");
     command.add_flag("--explain", compile_.explain, "Say which path each operation took, and why not a faster one");

@@ -6,7 +6,7 @@ tilert_include_as(api tilert_api PUBLIC)
 target_include_directories(tilert_api PUBLIC
   ${PROJECT_SOURCE_DIR}/include $<TARGET_PROPERTY:tilert_frontend,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(tilert_api PRIVATE TILERT_VERSION_TEXT="${PROJECT_VERSION}")
-target_link_libraries(tilert_api PUBLIC tilert_autotune_basics tilert_cuda Boost::headers)
+target_link_libraries(tilert_api PUBLIC tilert_autotune_basics tilert_cuda tilert_hip Boost::headers)
 
 # A clean guest: it brings its own C++ library, shows only tilert_*, and stays loaded, since threads and LLVM may have
 # work left for exit.

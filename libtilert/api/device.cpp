@@ -5,16 +5,18 @@
 #include "api/boundary.h"
 #include "api/edition.h"
 #include "cuda/cuda_device.h"
+#include "hip/hip_device.h"
 #include "host/cpu_device.h"
 
 namespace tilert::api {
 namespace {
 
-/// None where the driver is missing, too old or cannot start. Opening "cuda" says which.
-std::vector<runtime::DeviceProperties> usable_gpus() {
+/// None of a vendor's where its driver is missing, too old or cannot start. Opening "cuda" or "hip" says which.
+template <class List>
+std::vector<runtime::DeviceProperties> usable_among(List list) {
   std::vector<runtime::DeviceProperties> usable;
   try {
-    for (const cuda::Gpu& gpu : cuda::list_gpus(cuda::Driver::open())) {
+    for (const auto& gpu : list()) {
       if (!gpu.properties.target.empty()) usable.push_back(gpu.properties);
     }
   } catch (const Error&) {
@@ -23,8 +25,22 @@ std::vector<runtime::DeviceProperties> usable_gpus() {
   return usable;
 }
 
+std::vector<runtime::DeviceProperties> nvidia_gpus() {
+  return usable_among([] { return cuda::list_gpus(cuda::Driver::open()); });
+}
+
+std::vector<runtime::DeviceProperties> amd_gpus() {
+  return usable_among([] { return hip::list_gpus(hip::Runtime::open()); });
+}
+
+std::string best_device() {
+  if (!nvidia_gpus().empty()) return "cuda";
+  return amd_gpus().empty() ? "cpu" : "hip";
+}
+
 std::vector<runtime::DeviceProperties> list_devices() {
-  std::vector<runtime::DeviceProperties> devices = usable_gpus();
+  std::vector<runtime::DeviceProperties> devices = nvidia_gpus();
+  std::ranges::move(amd_gpus(), std::back_inserter(devices));
   devices.push_back(open_device("cpu")->properties());
   for (const std::string& name : edition::simulated_devices()) devices.push_back(open_device(name)->properties());
   return devices;
@@ -45,14 +61,15 @@ OpenDevice& opened(const tilert_device* device) { return *required(device, "devi
 }  // namespace
 
 std::shared_ptr<runtime::Device> open_device(const std::string& name, void* cuda_context) {
-  if (name == "auto") return open_device(cuda_context || !usable_gpus().empty() ? "cuda" : "cpu", cuda_context);
+  if (name == "auto") return open_device(cuda_context ? "cuda" : best_device(), cuda_context);
   if (name == "cuda" || name.starts_with("cuda:"))
     return cuda::open_device(cuda::Driver::open(), name, static_cast<cuda::ContextHandle>(cuda_context));
   if (cuda_context) fail(ErrorCode::InvalidArgument, "a CUDA context was given for the device '{}'", name);
+  if (name == "hip" || name.starts_with("hip:")) return hip::open_device(hip::Runtime::open(), name);
   if (name == "cpu") return runtime::open_cpu_device(edition::host_loader());
   if (name.starts_with("sim:")) return edition::open_simulated_device(name);
   std::vector<std::string> names = edition::simulated_devices();
-  names.insert(names.begin(), {"auto", "cpu", "cuda", "cuda:0"});
+  names.insert(names.begin(), {"auto", "cpu", "cuda", "cuda:0", "hip", "hip:0"});
   throw Error(ErrorCode::NotFound, format("there is no device '{}'{}", name, did_you_mean(name, names)))
       .note("devices are named {}", join(names, ", "));
 }
