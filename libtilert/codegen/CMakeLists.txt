@@ -4,7 +4,8 @@ tilert_part(codegen
   SOURCES amdgpu/amd_arithmetic.cpp amdgpu/amdgpu.cpp amdgpu/buffer_loads.cpp amdgpu/code_object.cpp amdgpu/limits.cpp
           amdgpu/wave_instructions.cpp
           arithmetic.cpp capabilities.cpp codegen.cpp conversions.cpp expressions.cpp machine.cpp memory.cpp reals.cpp
-          representation.cpp statements.cpp math/circular.cpp math/exponential.cpp math/number.cpp math/scaling.cpp
+          representation.cpp statements.cpp math/circular.cpp math/directed.cpp math/exponential.cpp
+          math/number.cpp math/scaling.cpp
           host/host.cpp host/loader.cpp nvptx/instructions.cpp nvptx/nvptx.cpp nvptx/ptx_arithmetic.cpp
           nvptx/matrix_instructions.cpp nvptx/ptx_version.cpp nvptx/thread_instructions.cpp
   USES artifact ir target

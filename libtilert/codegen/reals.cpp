@@ -21,11 +21,26 @@ Number sum_rounded_to_odd(const Number& a, const Number& b) {
   return select(abs(lost) > 0, sum.from_bits(truncated | 1), sum);
 }
 
+Number directed_float64(ir::ExprKind kind, llvm::ArrayRef<Number> x, Rounding rounding) {
+  if (kind == Mul) return math::inexact_product(x[0], x[1]).rounded(rounding);
+  if (kind == Div) return math::inexact_quotient(x[0], x[1]).rounded(rounding);
+  if (kind == Sqrt) return math::inexact_root(x[0]).rounded(rounding);
+  const Number factor = kind == Fma ? x[1] : x[0].like(1);
+  const Number term = kind == Sub ? -x[1] : x.back();
+  // Rounding down, terms that cancel make -0.
+  if (rounding == Rounding::Down) return -math::inexact_fma(-x[0], factor, -term).rounded(Rounding::Up);
+  return math::inexact_fma(x[0], factor, term).rounded(rounding);
+}
+
 }  // namespace
 
 Value* Arithmetic::apply_float(ir::ExprKind kind, llvm::ArrayRef<Term> operands, Rounding rounding) {
   const DType type = operands[0].type;
   if (kind == NextAfter) return next_after(operands[0], operands[1]);
+  if (is_directed(rounding) && type.element() == kFloat64) {
+    const auto x = llvm::map_to_vector<3>(operands, [&](const Term& operand) { return number(operand.value); });
+    return directed_float64(kind, x, rounding).value();
+  }
   const bool widens = is_narrow(type) && (is_directed(rounding) || !computes_in(type.element(), kind));
   const auto reals = llvm::map_to_vector(operands, [&](const Term& x) { return widens ? widen(x) : x.value; });
   Value* result = nullptr;
@@ -53,7 +68,6 @@ Value* Arithmetic::apply_to_lanes(ir::ExprKind kind, llvm::ArrayRef<Value*> x, R
 /// There a product of shorter floats is exact, and a quotient or a root never equals a shorter float by accident.
 Value* Arithmetic::apply_in_float64(ir::ExprKind kind, llvm::ArrayRef<Term> operands, Rounding rounding) {
   const DType type = operands[0].type;
-  expect(type.scalar_bits() < 64, "float64 is rounded only to the nearest");
   const DType wide = kFloat64.with_lanes(type.lanes);
   const auto x = llvm::map_to_vector(operands, [&](const Term& operand) { return cast(operand, wide); });
   if (kind != Add && kind != Sub && kind != Fma) return cast({apply_real(kind, x), wide}, type, rounding);

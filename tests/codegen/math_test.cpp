@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cfenv>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <random>
 
@@ -149,34 +151,66 @@ TEST_P(Math, NextAfterStepsByOneCode) {
 }
 
 /// The reference is this processor's own arithmetic, in each of its modes.
-TEST_P(Math, DirectedRoundingIsExact) {
-  const std::vector<std::pair<const char*, float (*)(float, float)>> operations{
-      {"add.{}(a, b)", [](float a, float b) { return a + b; }},
-      {"sub.{}(a, b)", [](float a, float b) { return a - b; }},
-      {"mul.{}(a, b)", [](float a, float b) { return a * b; }},
-      {"div.{}(a, b)", [](float a, float b) { return a / b; }},
-      {"sqrt.{}(a)", [](float a, float) { return std::sqrt(a); }},
-      {"fma.{}(a, a, b)", [](float a, float b) { return std::fma(a, a, b); }},
-      {"float32.{}(float64(a) * float64(b))", [](float a, float b) { return static_cast<float>(double{a} * b); }}};
-  const std::vector<Words> operands = operands_for(kFloat32);
-  const auto operand = [&](int which, size_t index) {
-    return std::bit_cast<float>(static_cast<uint32_t>(operands[which][index]));
-  };
-  for (const auto& [name, mode] :
-       {std::pair{"rn", FE_TONEAREST}, {"rz", FE_TOWARDZERO}, {"ru", FE_UPWARD}, {"rd", FE_DOWNWARD}}) {
-    for (const auto& [pattern, operation] : operations) {
-      const std::string expression = format_erased(pattern, fmt::make_format_args(name));
+template <class Float>
+void check_directed_rounding(const std::string& device, DType type) {
+  using Operation = std::pair<const char*, Float (*)(Float, Float, Float)>;
+  std::vector<Operation> operations{{"add.{}(a, b)", [](Float a, Float b, Float) { return a + b; }},
+                                    {"sub.{}(a, b)", [](Float a, Float b, Float) { return a - b; }},
+                                    {"mul.{}(a, b)", [](Float a, Float b, Float) { return a * b; }},
+                                    {"div.{}(a, b)", [](Float a, Float b, Float) { return a / b; }},
+                                    {"sqrt.{}(a)", [](Float a, Float, Float) { return std::sqrt(a); }},
+                                    {"fma.{}(a, b, c)", [](Float a, Float b, Float c) { return std::fma(a, b, c); }}};
+  if (type == kFloat32) {
+    operations.emplace_back("float32.{}(float64(a) * float64(b))",
+                            [](Float a, Float b, Float) { return static_cast<Float>(double{a} * b); });
+  }
+  std::vector<Words> operands = operands_for(type);
+  using Word = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
+  const auto real = [](uint64_t bits) { return std::bit_cast<Float>(static_cast<Word>(bits)); };
+  // A third of the sums all but cancel.
+  operands.emplace_back(operands[0].rbegin(), operands[0].rend());
+  for (size_t index = 0; index < operands[0].size(); index += 3)
+    operands[2][index] = std::bit_cast<Word>(-real(operands[0][index]) * real(operands[1][index])) ^ index % 2;
+  // Results that overflow or underflow.
+  using Limits = std::numeric_limits<Float>;
+  const std::vector<Real> ends{0,
+                               Limits::denorm_min(),
+                               -3 * Limits::denorm_min(),
+                               Limits::min(),
+                               std::sqrt(Limits::min()),
+                               -0.3L,
+                               1,
+                               3,
+                               std::sqrt(Limits::max()),
+                               Limits::max(),
+                               -Limits::max(),
+                               HUGE_VALL};
+  for (size_t index = 0; index < ends.size() * ends.size() * ends.size(); ++index) {
+    for (size_t which = 0, rest = index; which < 3; ++which, rest /= ends.size())
+      operands[which].push_back(bits_of(ends[rest % ends.size()], type));
+  }
+
+  test_each(operations, [&](const Operation& operation) {
+    for (const auto& [name, mode] :
+         {std::pair{"rn", FE_TONEAREST}, {"rz", FE_TOWARDZERO}, {"ru", FE_UPWARD}, {"rd", FE_DOWNWARD}}) {
+      const std::string expression = format_erased(operation.first, fmt::make_format_args(name));
       const Words results =
-          Elementwise{.expression = expression, .operand = kFloat32, .fast_math = true}.apply(device(), operands);
+          Elementwise{.expression = expression, .operand = type, .fast_math = true}.apply(device, operands);
       for (size_t index = 0; index < results.size(); ++index) {
+        const auto [a, b, c] = std::array{real(operands[0][index]), real(operands[1][index]), real(operands[2][index])};
         std::fesetround(mode);
-        const float expected = operation(operand(0, index), operand(1, index));
+        const volatile Float expected = operation.second(a, b, c);
         std::fesetround(FE_TONEAREST);
-        ASSERT_TRUE(same_value(results[index], std::bit_cast<uint32_t>(expected), kFloat32))
-            << expression << " of " << operand(0, index) << " and " << operand(1, index);
+        ASSERT_TRUE(same_value(results[index], std::bit_cast<Word>(Float{expected}), type))
+            << format("{} of {:a}, {:a} and {:a} is {:a}", expression, a, b, c, real(results[index]));
       }
     }
-  }
+  });
+}
+
+TEST_P(Math, DirectedRoundingIsExact) {
+  check_directed_rounding<float>(device(), kFloat32);
+  check_directed_rounding<double>(device(), kFloat64);
 }
 
 TEST_P(Math, ACastToHalfRoundsInTheDirectionAskedFor) {

@@ -4,6 +4,7 @@
 // gives for zeros, infinities and NaNs; docs/numerics.md has their error bounds.
 
 #include "codegen/math/number.h"
+#include "ir/expr.h"
 
 namespace tilert::codegen::math {
 
@@ -50,5 +51,18 @@ inline double exponent_limit(const Number& x) { return x.bias() + x.mantissa_bit
 Number power_of_two(const Whole& n);
 /// x · 2^n, for x near 1 and n within the limit. It may overflow or become subnormal.
 Number scale(const Number& x, const Whole& n);
+
+/// The float64 nearest to an exact result, and whether it is below or above that.
+struct Inexact {
+  Number nearest;
+  Number is_low;
+  Number is_high;
+
+  Number rounded(ir::Rounding direction) const;
+};
+Inexact inexact_product(const Number& a, const Number& b);
+Inexact inexact_quotient(const Number& a, const Number& b);
+Inexact inexact_root(const Number& a);
+Inexact inexact_fma(const Number& a, const Number& b, const Number& c);
 
 }  // namespace tilert::codegen::math

@@ -74,7 +74,7 @@ Expr count_bits(const Call& call, ir::ExprKind kind) {
 }
 
 Value first_set_bit(Call& call) {
-  const Expr x = to_index(call["x"], call.describe("x"));
+  const Expr x = to_index(call["value"], call.describe("value"));
   const Expr bits = ir::cast(x, x.type() == kInt32 ? kUInt32 : kUInt64);
   return ir::cast(x.type().bits() - ir::math(Clz, {bits & (0 - bits)}), kInt32);
 }
@@ -90,7 +90,7 @@ Value fixed_point_product(const Call& call, const Expr& left, const Expr& right)
 void define_integer_functions(Library& library) {
   library.function("T.clz", "x * dtype?", [](Call& call) { return with_element(count_bits(call, Clz), kInt32); });
   library.function("T.popcount", "x * dtype?", [](Call& call) { return count_bits(call, Popcount); });
-  library.function("T.__ffs", "x", first_set_bit);
+  library.function("T.__ffs", "value", first_set_bit);
   const auto count = [](const Call& call, const char* name) {
     return to_expr(call[name], kInt32, call.describe(name));
   };
@@ -130,7 +130,7 @@ Value exactly_rounded(const Call& call, ir::ExprKind kind, const std::vector<Exp
   constexpr std::array kRoundings{Rounding::Nearest, Rounding::TowardZero, Rounding::Up, Rounding::Down};
   const Rounding rounding = kRoundings.at(call.choice("rounding_mode", {"rn", "rz", "ru", "rd"}));
   const DType type = operands[0].type();
-  if (rounding != Rounding::Nearest && type.scalar_bits() != 16 && type.scalar_bits() != 32)
+  if (rounding != Rounding::Nearest && type.scalar_bits() < 16)
     throw unsupported("tilert rounds {} only to the nearest value", type.name());
   return ir::rounded(kind, operands, type, rounding);
 }
@@ -180,7 +180,8 @@ void define_math(Library& library) {
   for (const ir::ExprKind kind : {Add, Sub, Mul, Min, Max}) define(format("T.{}2", name_of(kind)), kind, "x y");
   define("T.fmod", Fmod, "x y");
   define("T.fma T.fma2", Fma, "x y z");
-  library.function("T.abs T.abs2", "x * dtype?", [](Call& call) { return ir::math(Abs, {argument(call, "x")}); });
+  library.function("T.abs T.abs2 T.fabs", "x * dtype?",
+                   [](Call& call) { return ir::math(Abs, {argument(call, "x")}); });
   library.function("T.pow T.power T.pow_of_int", "x y * dtype?", power);
   library.function("T.ldexp", "x1 x2 * dtype?", ldexp);
   library.function("T.nextafter", "x1 x2 * dtype?", next_after);
