@@ -8,5 +8,5 @@ tilert_part(passes
     split_producer.cpp pipeline_loops.cpp expand_tile_ops.cpp vector_gemm.cpp infer_layouts.cpp stage_epilogues.cpp
     convert_layouts.cpp plan_shared_memory.cpp place_barriers.cpp place_fences.cpp take_turns.cpp lower_tiles.cpp unroll_loops.cpp
     lower/addresses.cpp lower/copy.cpp lower/gemm.cpp lower/matrix_store.cpp lower/parallel.cpp lower/reduce.cpp
-    lower/shared_operand.cpp lower/team.cpp lower/vectorize.cpp pair_lanes.cpp vector_reduce.cpp
+    lower/shared_operand.cpp lower/team.cpp lower/vector_loops.cpp lower/vectorize.cpp pair_lanes.cpp vector_reduce.cpp
   USES ir target)

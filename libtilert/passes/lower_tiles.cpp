@@ -49,6 +49,7 @@ void lower_tiles(Context& context) {
       out.push_back(std::move(stmt));
     }
   });
+  lower_vector_loops(context);
   Block prefetches;
   for (int64_t map = 0; map < std::ssize(context.kernel.tensor_maps); ++map)
     prefetches.emplace_back(PrefetchTensorMap{map});

@@ -157,7 +157,9 @@ class BarrierPlacer {
     Summary inner = place(body, own);
     const bool leaves = leaves_early(body);
     if (leaves) add_all(inner.pending, body, false);
-    if (conflict(inner.pending, inner.exposed)) inner = place(body, inner.pending);
+    const bool are_lanes =
+        stmt.is<For>() && stmt.as<For>()->is_vector && !holds_tile_op(stmt) && !contains<Barrier>(body);
+    if (!are_lanes && conflict(inner.pending, inner.exposed)) inner = place(body, inner.pending);
     if (leaves) add_all(inner.pending, body, false);
     add(summary.exposed, inner.exposed);
     summary.pending = own;

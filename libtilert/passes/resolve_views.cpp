@@ -20,21 +20,55 @@ bool is_resolved_view(const BufferRef& buffer) {
 
 /// The same bits as elements of a type that is no wider.
 Buffer split_into(Buffer buffer, DType type) {
-  buffer.shape.back() = buffer.shape.back() * (buffer.type.bits() / type.bits());
+  const int count = buffer.type.bits() / type.bits();
   buffer.type = type;
+  if (buffer.strides.empty()) {
+    buffer.shape.back() = buffer.shape.back() * count;
+  } else {
+    for (Expr& stride : buffer.strides) stride = stride * count;
+    buffer.shape.push_back(constant(count));
+    buffer.strides.push_back(constant(1));
+  }
   return buffer;
 }
 
-/// Gives each allocation the narrowest type under which it is viewed, so that no store changes part of an element.
+Buffer stored_as(const Buffer& storage, DType type) {
+  if (type.bits() <= storage.type.bits()) return split_into(storage, type);
+  Buffer joined = storage;
+  joined.type = type;
+  joined.shape = {constant(storage.element_count() * storage.type.bits() / type.bits())};
+  return joined;
+}
+
+/// Among the elements of its storage, in row-major order.
+Expr position_in_storage(const Element& element) {
+  const Buffer& view = *element.buffer;
+  if (view.strides.empty()) return linearize(element.indices, view.shape);
+  Expr position = constant(0);
+  for (int dim = 0; dim < view.rank(); ++dim)
+    position = position + cast(element.indices[dim], kInt32) * cast(view.strides[dim], kInt32);
+  return position;
+}
+
+/// Gives each allocation the narrowest type under which it is used, so that no store changes part of an element.
+/// Among those of one width, an atomic's comes first.
 class StorageNarrower final : public Rewriter {
  public:
   explicit StorageNarrower(Kernel& kernel) : Rewriter(Definitions::Keep) {
+    std::map<BufferRef, std::pair<int, DType>> best;
     for (const Touch& touch : touches(kernel.body)) {
       const BufferRef& storage = storage_of(touch.buffer);
-      const auto narrowed = narrowed_.find(storage);
-      const DType so_far = narrowed != narrowed_.end() ? narrowed->second->type : storage->type;
-      if (storage->scope != Scope::Global && touch.buffer->type.bits() < so_far.bits())
-        narrowed_[storage] = make_buffer(split_into(*storage, touch.buffer->type));
+      if (storage->scope == Scope::Global) continue;
+      const bool is_shared = storage->scope == Scope::Shared;
+      const DType type =
+          is_shared || touch.buffer->type.bits() < storage->type.bits() ? touch.buffer->type : storage->type;
+      const int cost = 3 * type.bits() + (is_shared && touch.access == Access::Update ? 0
+                                          : type == storage->type                     ? 1
+                                                                                      : 2);
+      if (!best.contains(storage) || cost < best[storage].first) best[storage] = {cost, type};
+    }
+    for (const auto& [storage, choice] : best) {
+      if (choice.second != storage->type) narrowed_[storage] = make_buffer(stored_as(*storage, choice.second));
     }
     for (const auto& [storage, narrow] : narrowed_) kernel.allocation(storage) = {narrow};
   }
@@ -56,7 +90,11 @@ std::vector<Element> pieces_of(const Element& element) {
   const DType stored = storage_of(element.buffer)->type;
   const int count = element.buffer->type.bits() / stored.bits();
   std::vector<Element> pieces(count, {make_buffer(split_into(*element.buffer, stored)), element.indices});
-  for (int piece = 0; piece < count; ++piece) pieces[piece].indices.back() = element.indices.back() * count + piece;
+  for (int piece = 0; piece < count; ++piece) {
+    Indices& indices = pieces[piece].indices;
+    element.buffer->strides.empty() ? void(indices.back() = indices.back() * count + piece)
+                                    : indices.push_back(constant(piece));
+  }
   return pieces;
 }
 
@@ -92,7 +130,7 @@ class ViewResolver final : public Rewriter {
     }
     if (!is_resolved_view(element.buffer)) return;
     const BufferRef storage = storage_of(element.buffer);
-    element = {storage, delinearize(linearize(element.indices, element.buffer->shape), storage->shape)};
+    element = {storage, delinearize(position_in_storage(element), storage->shape)};
   }
 };
 

@@ -72,6 +72,11 @@ double decode_float(uint64_t bits, DType type) {
   return sign * std::ldexp(static_cast<double>(steps), field - kind.bias - kind.mantissa_bits);
 }
 
+double largest_float(DType type) {
+  // The code that saturation gives, or the one below infinity's.
+  return decode_float(encode_float(HUGE_VAL, type) - (type.scalar_bits() <= 8 ? 0 : 1), type);
+}
+
 int64_t wrap_integer(int64_t value, DType type) {
   if (type.is_bool()) return value != 0 ? 1 : 0;
   const int spare = 64 - type.scalar_bits();

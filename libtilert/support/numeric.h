@@ -27,6 +27,8 @@ struct NarrowFloat {
 /// overflow to infinity. float8_e8m0fnu takes the magnitude and rounds it up, so that what it scales cannot overflow.
 uint64_t encode_float(double value, DType type);
 double decode_float(uint64_t bits, DType type);
+/// The largest that is finite.
+double largest_float(DType type);
 
 /// `value` cut to the width of an integer or bool `type`, then sign- or zero-extended again.
 int64_t wrap_integer(int64_t value, DType type);

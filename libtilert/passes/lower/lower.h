@@ -14,6 +14,8 @@ Block lower_parallel(Context& context, const Parallel& loop);
 /// Runs `body`, whose iterations are independent, for each value of the counter `lane`: with vector accesses where they
 /// are proved or tested to be whole and aligned.
 Block vectorize(Context& context, Block body, const Var& lane);
+/// Does that for the loops of one thread that say For::is_vector.
+void lower_vector_loops(Context& context);
 
 /// Sets Reduce::scratch, if shuffles cannot join all the threads that share a row.
 void allocate_scratch(Context& context, Reduce& reduce, const Location& location);
