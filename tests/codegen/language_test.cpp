@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cmath>
 
 #include "codegen/reference.h"
@@ -88,6 +89,40 @@ TEST_P(Language, FunctionsThatAreMadeOfOthers) {
   expect_values("T.cast(v, 'int32', round='rp') * 10 + T.cast(v, 'int8', round='rn')", kFloat32, {{2.5, 32}});
 }
 
+TEST_P(Language, ACastPicksTheNeighbourThatItIsAskedFor) {
+  const std::vector types{kFloat4E2M1, kFloat6E3M2, kFloat8E4M3, kFloat8E5M2, kFloat8E4M3Fnuz, kFloat16, kBFloat16};
+  test_each(types, [](DType type) {
+    // Each input lies 3/8 of the way from one finite code to the next, or on the first.
+    const uint64_t top = bits_of(HUGE_VALL, type) - (type.bits() == 16 ? 1 : 0);
+    std::vector<std::array<Real, 3>> cases{{HUGE_VALL, value_of(top, type), value_of(top, type)}, {NAN, NAN, NAN}};
+    for (uint64_t code = 0; code < top; code += type.bits() == 16 ? 131 : 1) {
+      const Real inner = value_of(code, type);
+      const Real outer = value_of(code + 1, type);
+      const Real between = inner + (outer - inner) * 3 / 8;
+      cases.insert(cases.end(), {{inner, inner, inner}, {between, inner, outer}, {-between, -inner, -outer}});
+    }
+    Words inputs;
+    for (const auto& each : cases) inputs.push_back(bits_of(each[0], kFloat32));
+    const auto expect = [&](const std::string& how, bool outward_above, bool outward_below) {
+      const Words results = apply(format("T.cast(v, '{}', {})", type.name(), how), kFloat32, type, inputs);
+      for (size_t index = 0; index < cases.size(); ++index) {
+        const auto [input, inner, outer] = cases[index];
+        const Real expected = (input > 0 ? outward_above : outward_below) ? outer : inner;
+        ASSERT_TRUE(same_value(results[index], bits_of(expected, type), type)) << type.name() << how << " of " << input;
+      }
+    };
+    const int enough = 5 << (type == kFloat16 ? 10 : 13);
+    expect(format("'rs', rbits={}", enough), true, true);
+    expect(format("'rs', rbits={}", 0x70000 + enough - 1), false, false);
+    if (type.bits() == 16) return;
+    expect("'rz'", false, false);
+    expect("'rp'", true, false);
+    expect("'rm'", false, true);
+  });
+  expect_values("T.cast(v, 'float8_e8m0fnu', 'rz')", kFloat32, {{7.9L, 4}, {0.25, 0.25}, {0, 0x1p-127}});
+  expect_values("T.cast(v, 'float8_e4m3fn', sat=False)", kFloat32, {{1000, 448}});
+}
+
 TEST_P(Language, Vectors) {
   expect_values("T.extract_lane(T.fma2(T.float16x2(v, 3), T.float16x2(2, v), T.Broadcast(v, 2)), 1)", kFloat16,
                 {{5, 20}});
@@ -123,6 +158,36 @@ TEST(Pairs, OfNarrowFloatsShareAnInstruction) {
   int64_t conversions = 0;
   for (size_t at = 0; (at = to_float8.find("e4m3x2.f32", at + 1)) != std::string::npos;) ++conversions;
   EXPECT_EQ(conversions, kCount / 64 / 2);
+}
+
+std::string ptx_of_threads(const std::string& body) {
+  const std::string text = R"(import tilelang.language as T
+@T.prim_func
+def main(X: T.Tensor([64, 64], "float32"), Y: T.Tensor([64, 64], "float32")):
+  with T.Kernel(1, threads=64):
+    tx = T.get_thread_binding()
+    tile = T.alloc_shared([64, 64], "float32")
+    held = T.alloc_local([4], "float32")
+    )" + body;
+  return compiler::emit({.source = {std::make_shared<SourceFile>("k.py", text)}, .target = "sm_90a"},
+                        compiler::Stage::Assembly);
+}
+
+TEST(OneThread, MovesAVectorInOneInstruction) {
+  const auto scalar_access = testing::ContainsRegex("(ld|st|atom)\\.(global|shared)(\\.nc|\\.add)?\\.[bf]32");
+  for (const char* body :
+       {"T.stg128(Y[tx, 4], T.ldg128(X[tx, 8]))", "T.copy(X[tx, 4], held); T.atomic_addx4(Y[tx, 8], held[0])",
+        "for v in T.vectorized(8): tile[tx, v] = X[tx, v] * 2\n    T.stg128(Y[tx, 0], T.lds128(tile[63 - tx, 4]))"})
+    EXPECT_THAT(ptx_of_threads(body), AllOf(testing::ContainsRegex("global.*\\.v[24]\\."), Not(scalar_access))) << body;
+}
+
+TEST(Eviction, HintsReachTma) {
+  const std::string loop = "for k in T.Pipelined(4, num_stages=2): T.copy(X[k, 0], tile{}); Y[tx, k] = tile[k, tx]";
+  const auto ptx = [&](const char* hint) { return ptx_of_threads(format_erased(loop, fmt::make_format_args(hint))); };
+  EXPECT_THAT(ptx(", eviction_policy='evict_first'"), HasSubstr("L2::evict_first"));
+  EXPECT_THAT(ptx(""), AllOf(HasSubstr("cp.async.bulk.tensor"), Not(HasSubstr("L2::evict"))));
+  EXPECT_THAT(ptx_of_threads("T.clear(tile); T.tma_copy(tile, Y, eviction_policy='evict_last')"),
+              HasSubstr("L2::evict_last"));
 }
 
 TEST(Explanation, SaysHowDataMovesAndWhatAKernelUses) {

@@ -63,6 +63,12 @@ TEST(Errors, ControlFlow) {
   EXPECT_THAT(statements("while True: I[0] = 1"), reports("5:3: error: this loop never ends", "T.alloc_var"));
 }
 
+TEST(Errors, Views) {
+  EXPECT_THAT(statements("T.make_tensor(I.data, (2, 2), 'int32', (7, 1))"), HasSubstr("that reaches beyond it"));
+  EXPECT_THAT(statements("T.reshape(T.make_tensor(I.data, (2, 2), 'int32', (4, 1)), 4)"),
+              HasSubstr("its strides are not row-major"));
+}
+
 TEST(Errors, WhatCannotWorkIsRefusedOnlyWhereItIsCalled) {
   EXPECT_EQ(statements("T.import_source('// C++')\nf = T.call_extern\nI[0] = 1"), "I[0] = 1");
   EXPECT_THAT(statements("T.call_extern('int32', 'decode')"),
@@ -79,6 +85,11 @@ TEST(Errors, Signatures) {
   EXPECT_THAT(kernel("A: T.Tensor(4)", "A[0] = 1"), reports("5:2: error: this runs on the device", "with T.Kernel"));
   EXPECT_THAT(kernel("A: T.Tensor(T.dynamic('n') // 2)", "with T.Kernel(1): pass"),
               reports("4:1: error: the dynamic size 'n'", "n: T.int32"));
+  EXPECT_THAT(kernel("n: T.int32", "for i in range(n):\n  with T.Kernel(1): pass"),
+              reports("5:2: error: a loop outside T.Kernel", "known at compile time"));
+  EXPECT_THAT(kernel("n: T.int32", "for i in range(2000):\n  with T.Kernel(1): pass"), HasSubstr("1024 launches"));
+  EXPECT_THAT(kernel("n: T.int32", "for i in range(2):\n  with T.Kernel(1): T.loop_break()"),
+              HasSubstr("outside any loop of the kernel"));
   EXPECT_THAT(kernel("A: T.Tensor(4, 'int32')", "with T.Kernel(A[0]): pass"),
               reports("5:2: error: the grid must be known before", "T.dynamic"));
 }

@@ -1,6 +1,7 @@
 """Assertions about Python that tilert's evaluator must agree with. Python itself runs them too."""
 
 import collections
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -270,6 +271,131 @@ def check_classes():
     assert (len(square), square.describe(), Square.sides(), type(square).__name__) == (2, "square shape", 4, "Square")
     assert isinstance(square, Shape) and isinstance(True, int | str) and not isinstance(1.0, (int, list))
     assert issubclass(Square, Shape) and not hasattr(square, "area") and getattr(square, "area", 1) == 1
+
+
+def check_match():
+    @dataclass
+    class Tile:
+        rows: int
+        columns: int
+
+    class Mode(enum.Enum):
+        FAST = 1
+
+    def describe(value):
+        match value:
+            case None | True:
+                return "constant"
+            case "a" | -2 as which:
+                return which
+            case Mode.FAST:
+                return "fast"
+            case (first, *middle, last) if first < last:
+                return middle
+            case [(only,)]:
+                return only
+            case {"k": 1, **rest}:
+                return rest
+            case Tile(1, columns=n):
+                return n
+            case int(n):
+                return -n
+        return "none"
+
+    subjects = [None, -2, Mode.FAST, [1, 2, 3, 4], (4, 1), [[7]], {"k": 1, "j": 2}, Tile(1, 5), Tile(2, 5), 1, "ab"]
+    assert list(map(describe, subjects)) == ["constant", -2, "fast", [2, 3], "none", 7, {"j": 2}, 5, "none", -1, "none"]
+
+
+def check_context_managers():
+    log = []
+
+    class Catcher:
+        def __enter__(self):
+            return "entered"
+
+        def __exit__(self, kind, error, trace):
+            log.append(str(error))
+            return kind is not None and issubclass(kind, LookupError)
+
+    @contextlib.contextmanager
+    def around(name):
+        try:
+            yield name
+        finally:
+            log.append("after")
+
+    def leave_early():
+        with around("inside") as name:
+            return name * 2
+
+    with Catcher() as word:
+        log.append(word)
+    with Catcher(), around(""):
+        raise IndexError("caught")
+    assert leave_early() == "insideinside"
+    assert log == ["entered", "None", "after", "caught", "after"]
+
+
+def check_options_of_dataclasses():
+    @dataclass(kw_only=True, order=True)
+    class Base:
+        stages: int = 2
+        note: str = field(default="", compare=False)
+
+    @dataclass
+    class Derived(Base):
+        rows: int
+        factor: dataclasses.InitVar[int]
+        _: dataclasses.KW_ONLY
+        columns: int = 1
+
+        def __post_init__(self, factor):
+            self.rows *= factor
+
+    assert vars(Derived(3, 4, columns=5)) == {"stages": 2, "note": "", "rows": 12, "columns": 5}
+    assert Base(note="a") == Base(note="b") and Base(stages=1) < Base() and dataclasses.is_dataclass(Base)
+    assert list(enum.Enum("Colour", "red green").__members__) == ["red", "green"]
+    assert enum.IntEnum("Size", {"small": 4})(4).name == "small"
+
+
+def check_hooks_of_classes():
+    class Table:
+        subclasses: ClassVar = []
+
+        def __init__(self):
+            self.entries = {}
+
+        def __init_subclass__(cls):
+            Table.subclasses.append(cls.__name__)
+
+        def __setitem__(self, key, value):
+            self.entries[key] = value
+
+        def __getattr__(self, name):
+            return self.entries[name]
+
+        def __neg__(self):
+            return "negated"
+
+        def __gt__(self, other):
+            return other == 1
+
+        @property
+        def size(self):
+            return self.entries["size"]
+
+        @size.setter
+        def size(self, value):
+            self["size"] = 2 * value
+
+    class Wide(Table):
+        pass
+
+    table = Wide()
+    table["rows"], table.size, table.spare = 3, 4, 5
+    del table.spare
+    assert (table.rows, table.size, -table, table > 1, Table.subclasses) == (3, 8, "negated", True, ["Wide"])
+    assert list(vars(table)) == ["entries"]
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ TEST(Tiles, TheMoreLocalSideDecidesTheExtents) {
 }
 
 TEST(Tiles, LocalBuffersAreEachThreadsOwnWork) {
-  EXPECT_EQ(with_tiles("T.copy(F[b], L)"), "for i in 2 { L[i] = F[b + i] }");
+  EXPECT_EQ(with_tiles("T.copy(F[b], L)"), "for i in 2, unroll=true, is_vector=true { L[i] = F[b + i] }");
   EXPECT_EQ(with_tiles("T.fill(L, x)"), "for i in 2 { L[i] = x }");
 }
 

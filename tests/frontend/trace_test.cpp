@@ -56,7 +56,8 @@ def count_down(A, n):
   EXPECT_EQ(statements("I[1] = move(I[I[2]], I[0])", macros),
             "let index = I[2] let value = I[0] I[index] = 0 I[index] = I[index] + value I[1] = value * 2");
   EXPECT_EQ(statements("count_down(I, 2)", macros), "I[2] = 2 I[1] = 1");
-  EXPECT_THAT(statements("I[0] = move(I[1], 1) if x > 0 else 0", macros), HasSubstr("use an 'if' statement"));
+  EXPECT_EQ(statements("I[0] = move(I[1], 1) if x > 0 else 0", macros),
+            "if 0.0 < x { I[1] = 0 I[1] = I[1] + 1 } I[0] = select(0.0 < x, 2, 0)");
 }
 
 TEST(Trace, TheMethodsOfAMetaClassThatStoreAreMacros) {

@@ -62,14 +62,16 @@ Value add_neighbours(Call& call, int count) {
     element.indices.back() = index_binary(ir::ExprKind::Add, element.indices.back(), step);
     return element;
   };
-  std::vector<ir::Expr> previous;
-  for (int lane = 0; lane < count; ++lane) {
-    const ir::Element source = moved(from, ir::constant(lane));
-    const Value old =
-        emit_atomic(call, moved(to, ir::constant(lane)), ir::load(source.buffer, source.indices), Combine::Add);
-    if (!old.is_none()) previous.push_back(*old.expr());
+  const auto add = [&](const ir::Expr& lane) {
+    return emit_atomic(call, moved(to, lane), load(moved(from, lane)), Combine::Add);
+  };
+  if (!call.flag("return_prev", false)) {
+    call.in.builder().for_each({ir::constant(count)}, [&](const Indices& at) { add(at[0]); }, true);
+    return {};
   }
-  return previous.empty() ? Value() : ir::pack(std::move(previous));
+  std::vector<ir::Expr> previous;
+  for (int lane = 0; lane < count; ++lane) previous.push_back(*add(ir::constant(lane)).expr());
+  return ir::pack(std::move(previous));
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
-// `if`, `while` and `assert` as TVM's script spells them.
+// `if`, `while` and stores as TVM's script spells them, which plain Python can use too.
 
 #include "frontend/language/language.h"
 #include "frontend/trace/arithmetic.h"
+#include "frontend/trace/buffers.h"
 #include "frontend/trace/tracer.h"
 #include "ir/ops.h"
 
@@ -49,6 +50,11 @@ void define_blocks(Library& library) {
   library.function("T.If", "condition", if_block);
   library.function("T.Then", "", arm(true));
   library.function("T.Else", "", arm(false));
+  library.function("T.buffer_store", "buffer value indices", [](Call& call) {
+    store_subscript(call.in, call.object<BufferValue>("buffer", "a buffer").item(call.in, call["indices"]),
+                    call["value"]);
+    return Value();
+  });
   library.function("T.While", "condition", while_block);
   // The ranges of a profiler, and the labels of a schedule that tilert ignores.
   library.function("tilelang.tools.cuda.iket.range T.ws_op", "*arguments **keywords", [](Call& call) {

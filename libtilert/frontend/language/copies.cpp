@@ -30,11 +30,14 @@ void copy_in_each_thread(const Call& call, const Transfer& transfer) {
   Builder& builder = call.in.builder();
   const ir::Region& from = transfer.from;
   const ir::Region& to = transfer.to;
-  builder.for_each(without_ones(from.extents), [&](const Indices& indices) {
-    const ir::Expr value =
-        ir::select(is_inside(from, indices), load_at(from, indices), ir::constant(0, from.buffer->type));
-    builder.when(is_inside(to, indices), [&] { store_element(call.in, element_at(to, indices), value); });
-  });
+  builder.for_each(
+      without_ones(from.extents),
+      [&](const Indices& indices) {
+        const ir::Expr value =
+            ir::select(is_inside(from, indices), load_at(from, indices), ir::constant(0, from.buffer->type));
+        builder.when(is_inside(to, indices), [&] { store_element(call.in, element_at(to, indices), value); });
+      },
+      !ir::may_alias(*from.buffer, *to.buffer));
 }
 
 Value copy(Call& call) {

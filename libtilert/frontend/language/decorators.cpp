@@ -20,10 +20,6 @@ Value decorate(Call& call, const Native::Body& body) {
   return call.has("func") ? decorator->call(call.in, {{call["func"]}}) : decorator;
 }
 
-Value forced(Interpreter& in, const Value& argument) {
-  return argument.as<Native>() != nullptr ? call(in, argument, {}) : argument;
-}
-
 CompileOptions compile_options(const Call& call) {
   return {forced(call.in, call["out_idx"]), forced(call.in, call["pass_configs"]),
           forced(call.in, call["compile_flags"])};

@@ -16,6 +16,7 @@ Library* make_library() {
            define_standard_modules,
            define_decorators,
            define_types,
+           define_casts,
            define_launch,
            define_storage,
            define_loops,

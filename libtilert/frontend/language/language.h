@@ -11,6 +11,7 @@ const Library& standard_library();
 
 void define_decorators(Library& library);
 void define_types(Library& library);
+void define_casts(Library& library);
 void define_launch(Library& library);
 void define_storage(Library& library);
 void define_loops(Library& library);

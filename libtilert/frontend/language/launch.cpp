@@ -102,11 +102,9 @@ Value thread_binding(Call& call) {
     throw mistake("this binds {} iterations to {}, but the kernel has {} threads there", count, axis, threads)
         .note("raise 'threads' of T.Kernel");
   const ir::Expr index = *thread_index(call.in.builder(), dim).expr();
-  auto* loop = call.in.make<Construct>(Construct::Keyword::For, [=](Builder& builder, const Construct::Body& body) {
+  return call.in.make<Construct>(Construct::Keyword::For, [=](Builder& builder, const Construct::Body& body) {
     builder.when(index < count, [&] { body.trace({index + start}); });
   });
-  if (count == threads) loop->when_assigned = index + start;
-  return loop;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "frontend/language/language.h"
 #include "frontend/language/reducers.h"
+#include "frontend/language/threads.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/operations.h"
 #include "frontend/trace/arithmetic.h"
@@ -48,14 +49,22 @@ struct Steps {
   ir::Expr at(const ir::Expr& index) const { return index_binary(Add, start, index_binary(Mul, index, step)); }
 };
 
-Value serial_loop(Call& call, bool unroll, int64_t stages) {
-  // Unrolling is a hint, and beyond this it would only cost time to compile.
-  constexpr int64_t kLongestUnrolled = 256;
-  return make_loop(call, [steps = Steps::of(call), unroll, stages](Builder& builder, const Body& body) {
+/// Outside a kernel each iteration is traced, since each has launches of its own.
+void repeat_launches(Builder& builder, const Body& body, const Steps& steps) {
+  const std::optional<int64_t> count = steps.count.as_integer();
+  if (!count) throw mistake("a loop outside T.Kernel needs a count that is known at compile time");
+  for (int64_t turn = 0; turn < *count; ++turn)
+    builder.nested(FrameKind::Loop, {}, [&] { body.trace({steps.at(ir::constant(turn))}); });
+}
+
+/// `hints` has all but the index, the extent and the body.
+Value serial_loop(Call& call, const ir::For& hints) {
+  return make_loop(call, [steps = Steps::of(call), hints](Builder& builder, const Body& body) {
+    if (!builder.in_kernel()) return repeat_launches(builder, body, steps);
     ir::For loop{ir::counter(body.name(0, "i"), steps.count), steps.count};
-    const int64_t trips = steps.count.as_integer().value_or(0);
-    loop.unroll = unroll && trips > 0 && trips <= kLongestUnrolled;
-    loop.stages = builder.is_inside(FrameKind::Parallel) ? 0 : stages;
+    loop.unroll = hints.unroll && can_unroll(steps.count);
+    loop.is_vector = hints.is_vector && loop.unroll;
+    loop.stages = builder.is_inside(FrameKind::Parallel) ? 0 : hints.stages;
     loop.body = builder.nested(FrameKind::Loop, {loop.index}, [&] { body.trace({steps.at(loop.index)}); });
     builder.emit(std::move(loop));
   });
@@ -67,7 +76,7 @@ Value pipelined(Call& call) {
   for (const Value& stage : stages == 0 && call.has("stage") ? call.items("stage") : Values())
     stages = std::max(stages, to_integer(stage, "a stage") + 1);
   if (stages < 0 || stages > kMostStages) throw mistake("num_stages must be from 0 to {}, not {}", kMostStages, stages);
-  return serial_loop(call, false, stages);
+  return serial_loop(call, {.stages = stages});
 }
 
 std::vector<ir::Expr> extents_of(const Call& call) {
@@ -79,6 +88,7 @@ std::vector<ir::Expr> extents_of(const Call& call) {
 }
 
 void trace_parallel(Builder& builder, const Body& body, const std::vector<ir::Expr>& extents, const ir::Expr& start) {
+  builder.kernel();
   ir::Parallel loop{.extents = extents};
   for (const ir::Expr& extent : extents)
     loop.indices.push_back(ir::counter(body.name(loop.indices.size(), "i"), extent));
@@ -134,10 +144,11 @@ Value persistent(Call& call) {
 
 void define_loops(Library& library) {
   library.function("T.serial T.Serial", "start stop? step? * annotations?",
-                   [](Call& call) { return serial_loop(call, false, 0); });
-  library.function("T.unroll T.Unroll T.vectorized T.Vectorized",
-                   "start stop? step? * explicit? unroll_factor? annotations?",
-                   [](Call& call) { return serial_loop(call, !call.has("unroll_factor"), 0); });
+                   [](Call& call) { return serial_loop(call, {}); });
+  library.function("T.unroll T.Unroll", "start stop? step? * explicit? unroll_factor? annotations?",
+                   [](Call& call) { return serial_loop(call, {.unroll = !call.has("unroll_factor")}); });
+  library.function("T.vectorized T.Vectorized", "start stop? step? * annotations?",
+                   [](Call& call) { return serial_loop(call, {.unroll = true, .is_vector = true}); });
   library.function("T.Pipelined", "start stop? num_stages? order? stage? sync? group? annotations?", pipelined);
   library.function("T.Parallel", "*extents coalesced_width? loop_layout? prefer_async? annotations?", [](Call& call) {
     return make_loop(call, [extents = extents_of(call)](Builder& builder, const Body& body) {
@@ -151,10 +162,8 @@ void define_loops(Library& library) {
   });
   library.function("T.grid", "*extents", grid);
   library.function("T.Persistent", "domain wave_size index group_size?", persistent);
-  library.function("T.loop_break", "", [](Call& call) {
-    call.in.builder().emit(ir::Break{});
-    return Value();
-  });
+  library.function("T.loop_break T.break_loop", "", emits(ir::Break{}));
+  library.function("T.continue_loop", "", emits(ir::Continue{}));
 }
 
 }  // namespace tilert::frontend

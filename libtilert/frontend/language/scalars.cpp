@@ -42,10 +42,22 @@ Native::Body truncating(ir::ExprKind kind) {
 
 Native::Body all_or_any(bool is_all) {
   return [is_all](Call& call) {
-    Value result = is_all;
+    Value result = short_circuit(is_all, call.value_or("a", is_all), call.value_or("b", is_all));
     for (const Value& operand : call.rest.positional) result = call.in.account(short_circuit(is_all, result, operand));
     return result;
   };
+}
+
+Value if_then_else(Call& call) {
+  bool has_run_time_operand = false;
+  const auto operand = [&](const char* name) {
+    const Value value = forced(call.in, call[name]);
+    has_run_time_operand = has_run_time_operand || acts_as_run_time(value);
+    return value;
+  };
+  Value result = choose(call.in, operand("cond"), [&] { return operand("t"); }, [&] { return operand("f"); });
+  result.simplified = has_run_time_operand;
+  return result;
 }
 
 Value index_to_coordinates(Call& call) {
@@ -65,21 +77,39 @@ Value next_power_of_2(Call& call) {
 }
 
 Value device_assert(Call& call) {
-  call.in.builder().emit(ir::Assert{to_condition(call["condition"], call.describe("condition")), call.text("msg", "")});
+  const std::string message = call.text(call.has("message") ? "message" : "msg", "");
+  call.in.builder().emit(ir::Assert{to_condition(call["condition"], call.describe("condition")), message});
   return {};
 }
 
 void define_operators(Library& library) {
-  const std::map<std::string, ast::Operator> operators{
-      {"T.floordiv", FloorDivide}, {"T.floormod", Modulo},      {"T.bitwise_and", BitAnd},    {"T.bitwise_or", BitOr},
-      {"T.bitwise_xor", BitXor},   {"T.shift_left", ShiftLeft}, {"T.shift_right", ShiftRight}};
-  for (const auto& [name, op] : operators)
-    library.function(name, "a b span? * dtype?",
-                     [op](Call& call) { return binary(call.in, op, call["a"], call["b"]); });
+  const auto define = [&](const char* first, const char* second, const std::map<std::string, ast::Operator>& all) {
+    for (const auto& [names, op] : all)
+      library.function(names, format("{} {} span? * dtype?", first, second),
+                       [=](Call& call) { return binary(call.in, op, call[first], call[second]); });
+  };
+  define("x", "y",
+         {{"T.bitwise_and", BitAnd},
+          {"T.bitwise_or", BitOr},
+          {"T.bitwise_xor", BitXor},
+          {"T.shift_left", ShiftLeft},
+          {"T.shift_right", ShiftRight}});
+  define("a", "b",
+         {{"T.floordiv T.FloorDiv", FloorDivide},
+          {"T.floormod T.FloorMod", Modulo},
+          {"T.Add", Add},
+          {"T.Sub", Subtract},
+          {"T.Mul", Multiply},
+          {"T.EQ", Equal},
+          {"T.NE", NotEqual},
+          {"T.LT", Less},
+          {"T.LE", LessEqual},
+          {"T.GT", Greater},
+          {"T.GE", GreaterEqual}});
   library.function("T.bitwise_not", "x", [](Call& call) { return unary(call.in, Invert, call["x"]); });
-  library.function("T.Not", "x", [](Call& call) { return unary(call.in, Not, call["x"]); });
-  library.function("T.And T.all", "*conditions", all_or_any(true));
-  library.function("T.Or T.any", "*conditions", all_or_any(false));
+  library.function("T.Not", "a", [](Call& call) { return unary(call.in, Not, call["a"]); });
+  library.function("T.And T.all", "a? b? *others", all_or_any(true));
+  library.function("T.Or T.any", "a? b? *others", all_or_any(false));
   library.function("T.truncdiv", "a b span?", truncating(ir::ExprKind::TruncDiv));
   library.function("T.truncmod", "a b span?", truncating(ir::ExprKind::TruncMod));
 }
@@ -88,22 +118,23 @@ void define_operators(Library& library) {
 
 void define_scalars(Library& library) {
   define_operators(library);
-  library.function("T.ceildiv T.cdiv tilelang.cdiv tvm.ceildiv", "a b span?",
-                   [](Call& call) { return ceil_divide(call.in, call["a"], call["b"]); });
+  library.function("T.ceildiv T.cdiv tilelang.cdiv tvm.ceildiv", "lhs rhs span?",
+                   [](Call& call) { return ceil_divide(call.in, call["lhs"], call["rhs"]); });
   library.function("T.align_up", "x y", [](Call& call) {
     return binary(call.in, Multiply, ceil_divide(call.in, call["x"], call["y"]), call["y"]);
   });
   library.function("tilelang.next_power_of_2", "x", next_power_of_2);
-  library.function("T.min", "a b *others dtype?", extreme_of_all(ir::ExprKind::Min));
-  library.function("T.max", "a b *others dtype?", extreme_of_all(ir::ExprKind::Max));
-  library.function("T.clamp", "x min_val max_val", [](Call& call) {
-    return extreme(ir::ExprKind::Min, extreme(ir::ExprKind::Max, call["x"], call["min_val"]), call["max_val"]);
+  library.function("T.min T.Min", "a b *others dtype?", extreme_of_all(ir::ExprKind::Min));
+  library.function("T.max T.Max", "a b *others dtype?", extreme_of_all(ir::ExprKind::Max));
+  library.function("T.clamp", "dst min_val max_val", [](Call& call) {
+    return extreme(ir::ExprKind::Min, extreme(ir::ExprKind::Max, call["dst"], call["min_val"]), call["max_val"]);
   });
-  library.function("T.if_then_else T.Select", "cond t f span? * dtype?",
-                   [](Call& call) { return choose(call["cond"], call["t"], call["f"]); });
+  library.function("T.if_then_else", "cond t f span? * dtype?", if_then_else, &Native::defers_operands);
+  library.function("T.Select", "condition true_value false_value span? * dtype?",
+                   [](Call& call) { return choose(call["condition"], call["true_value"], call["false_value"]); });
   library.function("T.likely T.tvm_thread_invariant", "cond", [](Call& call) { return call["cond"]; });
   library.function("T.index_to_coordinates", "index shape", index_to_coordinates);
-  library.function("T.device_assert T.Assert", "condition msg? no_stack_info?", device_assert);
+  library.function("T.device_assert T.Assert", "condition msg? no_stack_info? * message?", device_assert);
 }
 
 }  // namespace tilert::frontend

@@ -11,7 +11,7 @@
 #include "frontend/trace/builder.h"
 #include "frontend/trace/definitions.h"
 #include "frontend/trace/dtypes.h"
-#include "ir/linear.h"
+#include "frontend/trace/views.h"
 
 namespace tilert::frontend {
 namespace {
@@ -67,36 +67,20 @@ void require_tile_shape(const ir::Buffer& buffer) {
                 format("no block has room for {} of the shape {}", buffer.name, spell_shape(buffer.shape)));
 }
 
-ir::Expr bit_count(const ir::Buffer& buffer) {
-  ir::Expr count = ir::constant(buffer.type.bits(), kInt64);
-  for (const ir::Expr& extent : buffer.shape) count = count * ir::widen(extent);
-  return count;
-}
-
-/// `shown` over the memory of `source`, of which it covers all or, if `may_be_smaller`, the start.
-Value make_view(const Call& call, const ir::BufferRef& source, ir::Buffer shown, bool may_be_smaller) {
-  shown.name = name_of_result(call, source->name.c_str());
-  shown.scope = source->scope;
-  shown.base = ir::storage_of(source);
+/// `shown` as it is called and stored if it is a view of `source`.
+ir::Buffer as_view(const Call& call, const ir::Buffer& source, ir::Buffer shown) {
+  shown.name = name_of_result(call, source.name.c_str());
+  shown.scope = source.scope;
   require_tile_shape(shown);
-  if (!shown.base->strides.empty()) throw mistake("{} has strides, so it cannot be given another shape", source->name);
-  if (!shown.strides.empty())
-    throw unsupported("tilert has no views with strides").note("index {} itself", source->name);
-  if (call.in.builder().reducers.contains(source)) throw mistake("the reducer {} cannot have a view", source->name);
-  if (shown.type != source->type && (shown.type.is_bool() || source->type.is_bool()))
-    throw unsupported("tilert cannot view bools as another type, or another type as bools").note("use int8");
-  call.in.builder().require(
-      may_be_smaller ? bit_count(shown) <= bit_count(*source) : ir::equal(bit_count(shown), bit_count(*source)),
-      format("{}, a {} {}, cannot be viewed as a {} {}: the sizes differ", source->name, source->type.name(),
-             spell_shape(source->shape), shown.type.name(), spell_shape(shown.shape)));
-  return call.in.make<BufferValue>(ir::make_buffer(std::move(shown)));
+  return shown;
 }
 
 Value tensor_over(const Call& call, const Value& memory) {
   ir::Buffer tensor = describe_buffer(call, call["shape"], call.value_or("dtype", "float32"), Scope::Global);
-  if (const auto* source = memory.as<BufferValue>()) return make_view(call, source->buffer, std::move(tensor), true);
-  const auto* pointer = memory.as<Pointer>();
   Builder& builder = call.in.builder();
+  if (const auto* source = memory.as<BufferValue>())
+    return call.in.make<BufferValue>(view_of_memory(builder, source->buffer, as_view(call, *source->buffer, tensor)));
+  const auto* pointer = memory.as<Pointer>();
   if (pointer != nullptr) {
     tensor.name = pointer->name;
     return call.in.make<BufferValue>(builder.give_shape(std::move(tensor)));
@@ -154,8 +138,20 @@ Value empty(Call& call) {
 Value view(Call& call) {
   const ir::BufferRef source = call.object<BufferValue>("src", "a buffer").buffer;
   const Value shape = call.value_or("shape", get_attribute(call.in, call["src"], "shape"));
-  return make_view(call, source,
-                   describe_buffer(call, shape, call.value_or("dtype", source->type.name()), source->scope), false);
+  const ir::Buffer shown = describe_buffer(call, shape, call.value_or("dtype", source->type.name()), source->scope);
+  return call.in.make<BufferValue>(view_of_elements(call.in.builder(), source, as_view(call, *source, shown)));
+}
+
+/// Despite its name, it says that the tensors may share memory.
+Value annotate_restrict_buffers(Call& call) {
+  Builder& builder = call.in.builder();
+  for (const Value& each : call.rest.positional) {
+    const ir::BufferRef tensor =
+        ir::storage_of(to_region(call.in, each, format("an argument of {}", call.name)).buffer);
+    if (std::ranges::count(builder.program.parameters, tensor, &ir::Parameter::tensor) > 0)
+      builder.overlapping.push_back(tensor);
+  }
+  return {};
 }
 
 Value as_list(Interpreter& in, const std::vector<ir::Expr>& exprs) {
@@ -193,9 +189,10 @@ void define_storage(Library& library) {
   library.function("T.alloc_shared", "shape dtype scope?", allocation(Scope::Shared));
   library.function("T.alloc_fragment", "shape dtype scope?", allocation(Scope::Fragment));
   library.function("T.alloc_local", "shape dtype scope?", allocation(Scope::Local));
-  library.function("T.alloc_global T.alloc_buffer", "shape dtype? scope?", allocation(Scope::Global));
+  library.function("T.alloc_global T.alloc_buffer", "shape dtype? scope? * annotations?", allocation(Scope::Global));
   library.function("T.alloc_var", "dtype init? scope?", alloc_var);
   library.function("T.reshape T.view", "src shape? dtype?", view);
+  library.function("T.annotate_restrict_buffers", "*buffers", annotate_restrict_buffers);
   library.constant("T.ptr T.handle", "handle");
   library.function("T.make_tensor T.make_tensor_from_addr T.match_buffer", "ptr shape dtype? strides? **alignment",
                    [](Call& call) { return tensor_over(call, call["ptr"]); });

@@ -49,8 +49,6 @@ void define_unsupported(Library& library) {
          "anylist_setitem_call_packed anylist_setitem_call_cpacked TVMBackendAllocWorkspace TVMBackendFreeWorkspace",
          "it belongs to TVM's host wrappers; pass tensors as parameters, and take scratch memory from T.alloc_global");
   refuse(library, "BaseTileScheduler", "use T.PersistentTileScheduler, or a @T.meta_class of your own");
-  refuse(library, "annotate_restrict_buffers",
-         "the tensors of a launch must not overlap; pass one tensor and index it");
   refuse(library, "Ref PrimExpr Var StringImm PrimFunc JITFunc KernelLaunchFrame WarpSpecializeFrame",
          "it can only be a type hint");
 }

@@ -27,6 +27,7 @@ Value to_int(Call& call) {
     if (!parsed) raise("ValueError", "{} is not an integer", repr(call.in, x));
     return *parsed;
   }
+  if (const auto own = call_special(call.in, x, "__int__", {})) return *own;
   if (x.is_run_time()) throw mistake("int() needs a compile-time value").note("use T.cast(value, T.int32)");
   return x.integer() ? *x.integer() : whole_number(std::trunc(to_real(x, "the argument of int")));
 }
@@ -230,8 +231,7 @@ void define_reflection(Library& library) {
     return attribute_if_any(call).value_or(call["default"]);
   });
   library.function("setattr", "object name value", [](Call& call) {
-    call.in.allocate(sizeof(Class::Field) + call.text("name").size());
-    call.object<Object>("object", "an object").set_attribute(call.text("name"), call["value"]);
+    set_attribute(call.in, call["object"], call.text("name"), call["value"]);
     return Value();
   });
 }

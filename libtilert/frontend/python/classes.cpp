@@ -21,9 +21,13 @@ const std::map<std::string, std::string>& exception_bases() {
       {"ArithmeticError", "Exception"},
       {"AssertionError", "Exception"},
       {"AttributeError", "Exception"},
+      {"DeprecationWarning", "Warning"},
+      {"FileNotFoundError", "OSError"},
+      {"FutureWarning", "Warning"},
       {"ImportError", "Exception"},
       {"IndexError", "LookupError"},
       {"KeyError", "LookupError"},
+      {"KeyboardInterrupt", "BaseException"},
       {"LookupError", "Exception"},
       {"ModuleNotFoundError", "ImportError"},
       {"NameError", "Exception"},
@@ -31,9 +35,13 @@ const std::map<std::string, std::string>& exception_bases() {
       {"OSError", "Exception"},
       {"OverflowError", "ArithmeticError"},
       {"RuntimeError", "Exception"},
+      {"RuntimeWarning", "Warning"},
       {"StopIteration", "Exception"},
+      {"SystemExit", "BaseException"},
       {"TypeError", "Exception"},
+      {"UserWarning", "Warning"},
       {"ValueError", "Exception"},
+      {"Warning", "Exception"},
       {"ZeroDivisionError", "ArithmeticError"},
   };
   return kBases;
@@ -47,6 +55,7 @@ class Descriptor final : public Object {
 
   std::string kind;
   Value function;
+  Value setter;
 };
 
 /// The result of `dataclasses.field`.
@@ -91,12 +100,15 @@ Value make_exception(Interpreter& in, const std::string& type, Values arguments)
 
 Value dataclass(Call& call) {
   const bool is_frozen = call.flag("frozen", false);
-  auto* decorate = call.in.make<Native>("dataclass", "cls", [is_frozen](Call& inner) {
+  const bool is_ordered = call.flag("order", false);
+  const bool are_keyword_only = call.flag("kw_only", false);
+  auto* decorate = call.in.make<Native>("dataclass", "cls", [=](Call& inner) {
     auto& type = inner.object<Class>("cls", "a class");
     if (type.kind > Class::Kind::Dataclass) throw unsupported("{} cannot also be a dataclass", type.name);
     type.kind = Class::Kind::Dataclass;
     type.is_frozen = is_frozen;
-    type.collect_fields(inner.in);
+    type.is_ordered = is_ordered;
+    type.collect_fields(inner.in, are_keyword_only);
     return Value(&type);
   });
   return call.has("cls") ? decorate->call(call.in, {{call["cls"]}}) : decorate;
@@ -118,6 +130,33 @@ Value named_tuple(Call& call) {
   return type;
 }
 
+/// `Enum("Name", "first second")`.
+Value make_enum(Call& call) {
+  auto* type = call.in.make<Class>(call.text("value"), Values{*call.in.library.find(std::string(call.name))});
+  const Value& given = call["names"];
+  const std::vector<std::string> words =
+      given.text() != nullptr ? split_words(*given.text(), ", ") : std::vector<std::string>();
+  int64_t number = call.integer("start", 1);
+  for (const Value& each : given.text() != nullptr ? Values(words.begin(), words.end()) : call.items("names")) {
+    const Value name = each.text() != nullptr ? each : get_item(call.in, each, 0);
+    const Value value = given.as<Dict>() != nullptr   ? get_item(call.in, given, name)
+                        : each.text() == nullptr      ? get_item(call.in, each, 1)
+                        : call.name == "enum.StrEnum" ? *call.in.library.find("enum.auto")
+                                                      : Value(number++);
+    type->members[str(call.in, name)] = type->admit(call.in, str(call.in, name), value);
+  }
+  return type;
+}
+
+Value attributes_of(Interpreter& in, const Instance& instance) {
+  auto* dict = in.make<Dict>();
+  for (const Class::Field& field : instance.type->fields) {
+    if (field.is_kept) dict->set_item(in, field.name, {});
+  }
+  for (const auto& [name, value] : instance.attributes) dict->set_item(in, name, value);
+  return dict;
+}
+
 Class& record_class(const Call& call) {
   Class* type = call["self"].as<Class>() != nullptr ? call["self"].as<Class>() : class_of(call["self"]);
   if (type == nullptr) wrong_type(call["self"], format("the argument of {}", call.name), "a dataclass or named tuple");
@@ -128,7 +167,8 @@ Value replace_fields(Call& call) {
   Class& type = record_class(call);
   Arguments old;
   for (const Class::Field& field : type.fields) {
-    if (field.in_init) old.keywords.emplace_back(field.name, get_attribute(call.in, call["self"], field.name));
+    if (field.in_init && field.is_kept)
+      old.keywords.emplace_back(field.name, get_attribute(call.in, call["self"], field.name));
   }
   return Partial(&type, old).call(call.in, call.rest);
 }
@@ -137,6 +177,7 @@ Value fields_as_dict(Interpreter& in, const Value& record, const Class& type) {
   const Interpreter::Step step(in);
   auto* dict = in.make<Dict>();
   for (const Class::Field& field : type.fields) {
+    if (!field.is_kept) continue;
     const Value value = get_attribute(in, record, field.name);
     const Class* inner = class_of(value);
     const bool nests = type.kind == Class::Kind::Dataclass && inner != nullptr && inner->kind == type.kind;
@@ -147,12 +188,16 @@ Value fields_as_dict(Interpreter& in, const Value& record, const Class& type) {
 
 void define_records(Library& library) {
   library.module("dataclasses collections typing enum abc");
-  library.function("dataclasses.dataclass", "cls? * frozen? **options", dataclass);
-  library.function("dataclasses.field", "* default? default_factory? init? **options", [](Call& call) {
-    Class::Field field{.factory = call["default_factory"], .in_init = call.flag("init", true)};
-    if (call.is_given("default")) field.default_value = call["default"];
-    return call.in.make<FieldOptions>(field);
-  });
+  library.function("dataclasses.dataclass", "cls? * frozen? order? kw_only? **options", dataclass);
+  library.function("dataclasses.field", "* default? default_factory? init? compare? kw_only? **options",
+                   [](Call& call) {
+                     Class::Field field{.factory = call["default_factory"],
+                                        .in_init = call.flag("init", true),
+                                        .is_compared = call.flag("compare", true),
+                                        .is_keyword_only = call.flag("kw_only", false)};
+                     if (call.is_given("default")) field.default_value = call["default"];
+                     return call.in.make<FieldOptions>(field);
+                   });
   library.function("dataclasses.replace tuple._replace", "self **changes", replace_fields);
   library.function("dataclasses.asdict tuple._asdict", "self",
                    [](Call& call) { return fields_as_dict(call.in, call["self"], record_class(call)); });
@@ -164,9 +209,16 @@ void define_records(Library& library) {
     for (const Class::Field& field : record_class(call).fields) fields.emplace_back(call.in.make<FieldOptions>(field));
     return make_tuple(call.in, fields);
   });
+  library.function("dataclasses.is_dataclass", "self", [](Call& call) {
+    const Class* type = call["self"].as<Class>() != nullptr ? call["self"].as<Class>() : class_of(call["self"]);
+    return type != nullptr && type->kind == Class::Kind::Dataclass;
+  });
+  library.function("enum.Enum enum.IntEnum enum.StrEnum", "value names * start? **options", make_enum);
   library.function("collections.namedtuple typing.NamedTuple", "typename field_names * defaults?", named_tuple);
   library.function("enum.auto", "", [](Call& call) { return *call.in.library.find("enum.auto"); });
-  library.function("enum.unique abc.abstractmethod typing.final", "f", [](Call& call) { return call["f"]; });
+  library.function(
+      "enum.unique abc.abstractmethod typing.final typing.overload functools.total_ordering types.MappingProxyType",
+      "f", [](Call& call) { return call["f"]; });
 }
 
 }  // namespace
@@ -224,7 +276,20 @@ void Class::finish(Interpreter& in) {
   members["_fields"] = make_tuple(in, Values(annotated.begin(), annotated.end()));
 }
 
-void Class::collect_fields(Interpreter& in) {
+void Class::annotate(const std::string& member, std::string_view hint) {
+  if (hint == "KW_ONLY") first_keyword_only_ = annotated.size();
+  if (hint == "InitVar") init_only_.insert(member);
+  if (hint != "KW_ONLY" && hint != "ClassVar") annotated.push_back(member);
+}
+
+Value Class::setter_of(const std::string& member) const {
+  const auto owner = std::ranges::find_if(lineage, [&](const Class* each) { return each->members.contains(member); });
+  const auto* property = owner != lineage.end() ? (*owner)->members.at(member).as<Descriptor>() : nullptr;
+  return property != nullptr ? property->setter : Value();
+}
+
+void Class::collect_fields(Interpreter& in, bool are_keyword_only) {
+  size_t position = 0;
   for (const std::string& member : annotated) {
     in.allocate(sizeof(Field) + member.size());
     in.count_steps(std::ssize(fields));
@@ -234,6 +299,8 @@ void Class::collect_fields(Interpreter& in) {
       field = options != nullptr ? options->field : Field{.default_value = members[member]};
     }
     field.name = member;
+    field.is_keyword_only = position++ >= first_keyword_only_ || are_keyword_only || field.is_keyword_only;
+    field.is_kept = !init_only_.contains(member);
     const auto inherited = std::ranges::find(fields, member, &Field::name);
     (inherited == fields.end() ? fields.emplace_back() : *inherited) = field;
   }
@@ -256,7 +323,14 @@ std::optional<Value> Class::member_for(Interpreter& in, const Value& self, const
 }
 
 std::optional<Value> Class::attribute(Interpreter& in, const std::string& member) {
-  return member == "__name__" ? name : member_for(in, this, member);
+  if (member == "__members__" && kind == Kind::Enum) {
+    auto* by_name = in.make<Dict>();
+    for (const Value& each : enumerators) by_name->set_item(in, get_attribute(in, each, "name"), each);
+    return by_name;
+  }
+  if (member == "_make" && kind == Kind::NamedTuple)
+    return in.make<Native>(member, "items", [this](Call& inner) { return call(inner.in, {inner.items("items")}); });
+  return member == "__name__" || member == "__qualname__" ? name : member_for(in, this, member);
 }
 
 std::vector<std::string> Class::attribute_names() const {
@@ -268,9 +342,13 @@ std::vector<std::string> Class::attribute_names() const {
 }
 
 Values Class::bind_fields(Interpreter& in, Arguments arguments) const {
-  const auto parameter = [](const Field& field) { return field.in_init ? field.name + "?" : ""; };
+  const auto parameters = [&](bool are_keyword_only) {
+    return join(fields, " ", [&](const Field& field) {
+      return field.in_init && field.is_keyword_only == are_keyword_only ? field.name + "?" : "";
+    });
+  };
   in.count_steps(std::ssize(fields) * (1 + std::ssize(fields) / 16));
-  const Native constructor(name, join(fields, " ", parameter), {});
+  const Native constructor(name, parameters(false) + " * " + parameters(true), {});
   const Call given(in, constructor, std::move(arguments));
   Values values;
   for (const Field& field : std::vector(fields)) {
@@ -304,8 +382,10 @@ Value Class::call(Interpreter& in, Arguments arguments) {
   if (kind == Kind::Dataclass && !members.contains("__init__")) {
     const Values values = bind_fields(in, std::move(arguments));
     in.allocate(values.size() * sizeof(Field));
-    for (size_t index = 0; index < values.size(); ++index) instance->attributes[fields[index].name] = values[index];
-    call_special(in, instance, "__post_init__", {});
+    Values passed_on;
+    for (size_t index = 0; index < values.size(); ++index)
+      (fields[index].is_kept ? instance->attributes[fields[index].name] : passed_on.emplace_back()) = values[index];
+    call_special(in, instance, "__post_init__", passed_on);
   } else if (const std::optional<Value> initialise = member_for(in, instance, "__init__")) {
     frontend::call(in, *initialise, std::move(arguments));
   } else if (kind != Kind::Exception && (!arguments.positional.empty() || !arguments.keywords.empty())) {
@@ -339,7 +419,10 @@ std::string Instance::repr(Interpreter& in) {
 }
 
 std::optional<Value> Instance::attribute(Interpreter& in, const std::string& name) {
-  return attributes.contains(name) ? attributes.at(name) : type->member_for(in, this, name);
+  if (attributes.contains(name)) return attributes.at(name);
+  if (name == "__dict__") return attributes_of(in, *this);
+  const std::optional<Value> member = type->member_for(in, this, name);
+  return member ? member : call_special(in, this, "__getattr__", {name});
 }
 
 std::vector<std::string> Instance::attribute_names() const {
@@ -363,6 +446,10 @@ Value Instance::item(Interpreter& in, const Value& index) {
   return result ? *result : Object::item(in, index);
 }
 
+void Instance::set_item(Interpreter& in, const Value& index, const Value& value) {
+  if (!call_special(in, this, "__setitem__", {index, value})) Object::set_item(in, index, value);
+}
+
 Values Instance::items(Interpreter& in) {
   const Interpreter::Step step(in);
   const std::optional<Value> result = call_special(in, this, "__iter__", {});
@@ -373,6 +460,14 @@ Values Instance::field_values() const {
   Values values;
   for (const Class::Field& field : type->fields)
     values.push_back(attributes.contains(field.name) ? attributes.at(field.name) : Value());
+  return values;
+}
+
+Values Instance::compared_values() const {
+  Values values;
+  for (const Class::Field& field : type->fields) {
+    if (field.is_compared && attributes.contains(field.name)) values.push_back(attributes.at(field.name));
+  }
   return values;
 }
 
@@ -446,6 +541,13 @@ void define_classes(Library& library) {
   }
   library.function("property staticmethod classmethod functools.cached_property", "function",
                    [](Call& call) { return call.in.make<Descriptor>(call.name, call["function"]); });
+  library.function("property.setter", "self function", [](Call& call) {
+    auto* property = call.in.make<Descriptor>(call.object<Descriptor>("self"));
+    property->setter = call["function"];
+    return property;
+  });
+  library.function("vars", "object",
+                   [](Call& call) { return attributes_of(call.in, call.object<Instance>("object", "an instance")); });
   library.function("object", "",
                    [](Call& call) { return call.in.make<Instance>(call.in.make<Class>("object", Values{})); });
   library.function("object.__setattr__", "self name value", [](Call& call) {
@@ -462,6 +564,7 @@ void define_classes(Library& library) {
   library.function("issubclass", "type base", [](Call& call) {
     auto* type = call["type"].as<Class>();
     if (type == nullptr) return identical(call["type"], call["base"]);
+    if (type->kind == Class::Kind::Exception) return is_instance(call.in, call.in.make<Instance>(type), call["base"]);
     return std::ranges::count(type->lineage, call["base"].object()) > 0 ||
            (type->kind == Class::Kind::Enum && library_name(call["base"]) == "enum.Enum");
   });

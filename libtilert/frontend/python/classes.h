@@ -2,6 +2,8 @@
 
 // The classes in which kernels take their options: plain ones, dataclasses, named tuples, enums and exceptions.
 
+#include <set>
+
 #include "frontend/python/value.h"
 #include "frontend/syntax/ast.h"
 
@@ -15,6 +17,9 @@ class Class final : public Object {
     std::optional<Value> default_value;
     Value factory;  ///< Makes the default, unless it is None.
     bool in_init = true;
+    bool is_compared = true;
+    bool is_keyword_only = false;
+    bool is_kept = true;  ///< An `InitVar` only goes to `__post_init__`.
   };
 
   Class(std::string name, const Values& bases);
@@ -33,8 +38,12 @@ class Class final : public Object {
   Value admit(Interpreter& in, const std::string& member, const Value& value);
   /// Called once the body has run.
   void finish(Interpreter& in);
+  /// Takes note of `member: hint` in the body.
+  void annotate(const std::string& member, std::string_view hint);
   /// Makes fields of the annotated names.
-  void collect_fields(Interpreter& in);
+  void collect_fields(Interpreter& in, bool are_keyword_only = false);
+  /// The function that an assignment to this property calls, or None.
+  Value setter_of(const std::string& member) const;
   /// A member as `self` sees it, bound if it is a method. `skip` leaves out that many classes of the lineage.
   std::optional<Value> member_for(Interpreter& in, const Value& self, const std::string& member, size_t skip = 0);
   /// "Name(a=1, b=2)".
@@ -47,6 +56,7 @@ class Class final : public Object {
   std::vector<std::string> annotated;
   std::vector<Field> fields;
   bool is_frozen = false;
+  bool is_ordered = false;
   std::string builtin_base;  ///< Of an exception.
 
   Values enumerators;
@@ -57,6 +67,8 @@ class Class final : public Object {
   Values bind_fields(Interpreter& in, Arguments arguments) const;
 
   bool numbers_by_name_ = false;
+  size_t first_keyword_only_ = SIZE_MAX;  ///< Among `annotated`.
+  std::set<std::string> init_only_;
 };
 
 class Instance final : public Object {
@@ -71,9 +83,12 @@ class Instance final : public Object {
   bool is_callable() const override { return true; }
   Value call(Interpreter& in, Arguments arguments) override;
   Value item(Interpreter& in, const Value& index) override;
+  void set_item(Interpreter& in, const Value& index, const Value& value) override;
   Values items(Interpreter& in) override;
 
   Values field_values() const;
+  /// Those that equality and order look at.
+  Values compared_values() const;
 
   Class* type;
   std::map<std::string, Value> attributes;

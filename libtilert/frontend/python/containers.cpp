@@ -26,7 +26,7 @@ std::string key_of(Interpreter& in, const Value& given) {
   }
   if (key.expr() != nullptr) return format("{}", static_cast<const void*>(key.expr()->node()));
   if (auto* instance = key.as<Instance>(); instance != nullptr && instance->type->kind == Class::Kind::Dataclass)
-    return instance->type->name + joined(instance->field_values());
+    return instance->type->name + joined(instance->compared_values());
   if (const auto* set = key.as<Dict>(); set != nullptr && set->is_set) return joined(sorted(in, iterate(in, key)));
   if (key.type_name() == "list" || key.as<Dict>() != nullptr) wrong_type(key, "a key", "hashable");
   if (const auto* tuple = key.as<Sequence>()) return joined(tuple->elements);

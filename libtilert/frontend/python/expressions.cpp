@@ -9,7 +9,6 @@
 #include "frontend/syntax/parser.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
-#include "frontend/trace/builder.h"
 
 namespace tilert::frontend {
 namespace {
@@ -82,6 +81,10 @@ Value Evaluator::dispatch(const ast::Expr& expr, const std::string& result_name)
     case Kind::Lambda: return function(*expr.function);
     case Kind::Walrus: assign(expr[0], evaluate(expr[1], expr[0].text)); return evaluate(expr[0]);
     case Kind::Yield:
+      if (on_yield_) {
+        on_yield_(evaluate(expr[0]));
+        return {};
+      }
       std::ranges::move(elements(expr.operands), std::back_inserter(yielded_));
       in_.reserve(yielded_.size(), sizeof(Value));
       return {};
@@ -126,7 +129,9 @@ Value Evaluator::deferred(const ast::Expr& expr) {
 
 Value Evaluator::call_expression(const ast::Expr& expr, const std::string& result_name) {
   const Value callee = evaluate(expr[0]);
-  const bool defers = callee.as<Native>() != nullptr && callee.as<Native>()->defers_arguments;
+  const auto* native = callee.as<Native>();
+  const bool defers_all = native != nullptr && native->defers_operands;
+  const bool defers = defers_all || (native != nullptr && native->defers_arguments);
   Arguments arguments{.result_name = result_name};
   if (expr[0].is(Kind::Name) && expr[0].text == "super" && expr.operands.size() == 1)
     arguments.positional = {environment_.lookup(in_, "__class__"), environment_.lookup(in_, "__self__")};
@@ -137,6 +142,8 @@ Value Evaluator::call_expression(const ast::Expr& expr, const std::string& resul
       for (const auto& [key, value] : to_dict(evaluate(argument[0]), "what '**' unpacks").entries())
         arguments.keywords.emplace_back(to_text(key, "a keyword"), value);
       in_.count_steps(std::ssize(arguments.keywords));
+    } else if (defers_all && !argument.is(Kind::Starred)) {
+      arguments.positional.push_back(deferred(argument));
     } else {
       std::ranges::move(elements({&argument, 1}), std::back_inserter(arguments.positional));
       in_.reserve(arguments.positional.size(), sizeof(Value));
@@ -146,16 +153,9 @@ Value Evaluator::call_expression(const ast::Expr& expr, const std::string& resul
   return call(in_, callee, std::move(arguments));
 }
 
-/// Evaluates an operand that the running kernel may skip.
-Value Evaluator::lazily(const std::function<Value()>& compute) {
-  if (in_.tracing == nullptr) return compute();
-  const Temporarily guard(in_.tracing->in_lazy_operand, true);
-  return compute();
-}
-
 Value Evaluator::logical(bool is_and, const Value& left, const std::function<Value()>& right) {
   if (!left.is_run_time()) return truth(in_, left) == is_and ? right() : left;
-  return in_.account(short_circuit(is_and, left, lazily(right)));
+  return in_.account(short_circuit(in_, is_and, left, right));
 }
 
 Value Evaluator::comparison(const Value& left, std::span<const ast::Expr> comparands) {
@@ -169,10 +169,7 @@ Value Evaluator::comparison(const Value& left, std::span<const ast::Expr> compar
 Value Evaluator::conditional(const ast::Expr& expr, const std::string& result_name) {
   const Value condition = evaluate(expr[0]);
   if (!condition.is_run_time()) return evaluate(expr[truth(in_, condition) ? 1 : 2], result_name);
-  return in_.account(lazily([&] {
-    const Value if_true = evaluate(expr[1]);
-    return choose(condition, if_true, evaluate(expr[2]));
-  }));
+  return in_.account(choose(in_, condition, [&] { return evaluate(expr[1]); }, [&] { return evaluate(expr[2]); }));
 }
 
 void Evaluator::generate(std::span<const ast::Expr> clauses, const std::function<void()>& produce) {

@@ -23,7 +23,8 @@ std::optional<Value> Function::attribute(Interpreter& in, const std::string& nam
   const Interpreter::Step step(in);
   if (attributes_.contains(name)) return attributes_.at(name);
   if (!wrapped.is_none()) return name == "__wrapped__" ? wrapped : find_attribute(in, wrapped, name);
-  return name == "__name__" ? std::optional<Value>(syntax.name) : std::nullopt;
+  if (name == "__doc__") return Value();
+  return name == "__name__" || name == "__qualname__" ? std::optional<Value>(syntax.name) : std::nullopt;
 }
 
 Environment& Function::bind(Interpreter& in, Arguments arguments) const {
@@ -67,6 +68,7 @@ Environment& Function::bind(Interpreter& in, Arguments arguments) const {
 }
 
 Value Function::call(Interpreter& in, Arguments arguments) {
+  if (is_context_manager) return in.make<SuspendedCall>(*this, std::move(arguments));
   const auto run = [&] { return Evaluator(in, bind(in, std::move(arguments))).run_function(syntax); };
   if (results == nullptr) return run();
   Values parts{make_tuple(in, arguments.positional)};
@@ -75,6 +77,15 @@ Value Function::call(Interpreter& in, Arguments arguments) {
   std::optional<Value> result = results->find(in, key);
   if (!result) results->set_item(in, key, result.emplace(run()));
   return *result;
+}
+
+std::optional<Value> Partial::attribute(Interpreter& in, const std::string& name) {
+  if (name == "func") return function;
+  if (name == "args") return make_tuple(in, given.positional);
+  if (name != "keywords") return std::nullopt;
+  auto* keywords = in.make<Dict>();
+  for (const auto& [keyword, value] : given.keywords) keywords->set_item(in, keyword, value);
+  return keywords;
 }
 
 Value Partial::call(Interpreter& in, Arguments arguments) {

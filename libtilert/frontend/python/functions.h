@@ -27,9 +27,20 @@ class Function final : public Object {
   std::map<std::string, Value> defaults;
   Value wrapped;            ///< What `functools.wraps` says that it passes its arguments on to.
   Dict* results = nullptr;  ///< By arguments, under `functools.cache`.
+  bool is_context_manager = false;
 
  private:
   std::map<std::string, Value> attributes_;
+};
+
+/// A call of a function under `contextlib.contextmanager`, which runs when a `with` enters it.
+class SuspendedCall final : public Object {
+ public:
+  SuspendedCall(const Function& function, Arguments arguments) : function(function), arguments(std::move(arguments)) {}
+  std::string type_name() const override { return "context manager"; }
+
+  const Function& function;
+  Arguments arguments;
 };
 
 /// A function with its first arguments given: a bound method, or `functools.partial`.
@@ -38,6 +49,7 @@ class Partial final : public Object {
   Partial(Value function, Arguments given) : function(std::move(function)), given(std::move(given)) {}
 
   std::string type_name() const override { return "function"; }
+  std::optional<Value> attribute(Interpreter& in, const std::string& name) override;
   bool is_callable() const override { return true; }
   Value call(Interpreter& in, Arguments arguments) override;
 

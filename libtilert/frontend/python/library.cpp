@@ -134,6 +134,10 @@ Value Native::item(Interpreter& in, const Value& index) {
   return call(in, {index.type_name() == "tuple" ? iterate(in, index) : Values{index}});
 }
 
+Value forced(Interpreter& in, const Value& argument) {
+  return argument.as<Native>() != nullptr ? call(in, argument, {}) : argument;
+}
+
 void Library::function(std::string_view names, std::string_view signature, const Native::Body& body,
                        bool Native::* trait) {
   for (const std::string& name : split_words(names)) {

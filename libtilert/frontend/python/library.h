@@ -68,7 +68,8 @@ class Native final : public Object {
   std::string name;
   bool is_property = false;       ///< Naming it calls it.
   bool takes_subscript = false;   ///< `f[a, b]` is `f(a, b)`.
-  bool defers_arguments = false;  ///< Each argument is passed unevaluated, as a function of nothing.
+  bool defers_arguments = false;  ///< Each keyword argument is passed unevaluated, as a function of nothing,
+  bool defers_operands = false;   ///< and with this the positional ones are too.
 
  private:
   friend class Call;
@@ -104,6 +105,9 @@ class Library {
   std::map<std::string, Value> values_;
   std::vector<std::unique_ptr<Object>> objects_;
 };
+
+/// The value of an argument that may have been deferred.
+Value forced(Interpreter& in, const Value& argument);
 
 /// The parts of `text` between any of the `separators`, without empty ones.
 std::vector<std::string> split_words(std::string_view text, std::string_view separators = " ");

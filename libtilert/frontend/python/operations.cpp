@@ -50,6 +50,8 @@ bool contains(Interpreter& in, const Value& container, const Value& wanted) {
 
 bool compare(Interpreter& in, ast::Operator op, const Value& a, const Value& b) {
   if (op == Equal || op == NotEqual) return equal(in, a, b) == (op == Equal);
+  const char* method = op == Less ? "__lt__" : op == LessEqual ? "__le__" : op == Greater ? "__gt__" : "__ge__";
+  if (const auto answer = call_special(in, a, method, {b})) return truth(in, *answer);
   if (op == Greater || op == GreaterEqual) return compare(in, op == Greater ? Less : LessEqual, b, a);
   return less(in, a, b) || (op == LessEqual && equal(in, a, b));
 }
@@ -155,7 +157,8 @@ bool equal(Interpreter& in, const Value& left, const Value& right) {
   const auto* first = a.as<Instance>();
   const auto* second = b.as<Instance>();
   return first != nullptr && second != nullptr && first->type == second->type &&
-         first->type->kind == Class::Kind::Dataclass && all_equal(in, first->field_values(), second->field_values());
+         first->type->kind == Class::Kind::Dataclass &&
+         all_equal(in, first->compared_values(), second->compared_values());
 }
 
 bool less(Interpreter& in, const Value& left, const Value& right) {
@@ -177,6 +180,10 @@ bool less(Interpreter& in, const Value& left, const Value& right) {
   if (a.as<Dict>() != nullptr && b.as<Dict>() != nullptr && a.as<Dict>()->is_set)
     return is_subset(in, *a.as<Dict>(), *b.as<Dict>()) && !equal(in, a, b);
   if (const auto answer = call_special(in, a, "__lt__", {b})) return truth(in, *answer);
+  if (const auto answer = call_special(in, b, "__gt__", {a})) return truth(in, *answer);
+  if (a.as<Instance>() != nullptr && class_of(a) == class_of(b) && class_of(a)->is_ordered)
+    return less(in, make_tuple(in, a.as<Instance>()->compared_values()),
+                make_tuple(in, b.as<Instance>()->compared_values()));
   mismatch(Less, a, b);
 }
 
@@ -193,8 +200,8 @@ Values sorted(Interpreter& in, const Values& values, const Value& key, bool reve
 Value binary(Interpreter& in, ast::Operator op, const Value& left, const Value& right) {
   if (op == Is || op == IsNot) return identical(left, right) == (op == Is);
   if (op == In || op == NotIn) return contains(in, underlying(right), underlying(left)) == (op == In);
-  const Value a = underlying(left);
-  const Value b = underlying(right);
+  const Value a = as_operand(left);
+  const Value b = as_operand(right);
   if (op == MatrixMultiply) mismatch(op, a, b);
   if (is_scalar(a) && is_scalar(b) && (a.expr() != nullptr || b.expr() != nullptr)) {
     Value result = in.account(typed_binary(op, a, b));
@@ -220,6 +227,8 @@ Value unary(Interpreter& in, ast::Operator op, const Value& given) {
     return result;
   }
   if (op == Not) return !truth(in, value);
+  if (const auto own = call_special(in, value, op == Negate ? "__neg__" : op == Invert ? "__invert__" : "__pos__", {}))
+    return *own;
   if (!value.is_number()) wrong_type(value, format("the operand of '{}'", spelling(op)), "a number");
   if (op == Invert) return number_arithmetic(BitXor, value, -1);
   return number_arithmetic(Multiply, value, op == Negate ? -1 : 1);
@@ -263,6 +272,14 @@ Value get_attribute(Interpreter& in, const Value& object, const std::string& nam
   if (object.object() != nullptr) std::ranges::copy(object.object()->attribute_names(), std::back_inserter(known));
   throw Exception("AttributeError",
                   with_spelling_hint(mistake("this {} has no attribute '{}'", object.type_name(), name), name, known));
+}
+
+void set_attribute(Interpreter& in, const Value& object, const std::string& name, const Value& value) {
+  if (object.object() == nullptr) wrong_type(object, "what is given an attribute", "an object");
+  in.allocate(sizeof(Environment::Binding) + name.size());
+  const auto* instance = object.as<Instance>();
+  const Value setter = instance != nullptr ? instance->type->setter_of(name) : Value();
+  setter.is_none() ? object.object()->set_attribute(name, value) : void(call(in, setter, {{object, value}}));
 }
 
 Value get_item(Interpreter& in, const Value& object, const Value& index) {

@@ -36,6 +36,7 @@ Values iterate(Interpreter& in, const Value& value);
 Value call(Interpreter& in, const Value& callee, Arguments arguments);
 std::optional<Value> find_attribute(Interpreter& in, const Value& object, const std::string& name);
 Value get_attribute(Interpreter& in, const Value& object, const std::string& name);
+void set_attribute(Interpreter& in, const Value& object, const std::string& name, const Value& value);
 Value get_item(Interpreter& in, const Value& object, const Value& index);
 
 std::string repr(Interpreter& in, const Value& value);

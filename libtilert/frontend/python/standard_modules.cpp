@@ -22,20 +22,21 @@ double checked(const Call& call, double argument, double result) {
 
 void define_math_module(Library& library) {
   using Real = double (*)(double);
-  const std::map<std::string, Real> reals{{"sqrt", std::sqrt}, {"exp", std::exp},     {"exp2", std::exp2},
-                                          {"log2", std::log2}, {"log10", std::log10}, {"log1p", std::log1p},
-                                          {"sin", std::sin},   {"cos", std::cos},     {"tan", std::tan},
-                                          {"tanh", std::tanh}, {"erf", std::erf},     {"fabs", std::fabs}};
+  const std::map<std::string, Real> reals{
+      {"sqrt", std::sqrt},   {"exp", std::exp},   {"exp2", std::exp2}, {"log2", std::log2},  {"log10", std::log10},
+      {"log1p", std::log1p}, {"sin", std::sin},   {"cos", std::cos},   {"tan", std::tan},    {"tanh", std::tanh},
+      {"erf", std::erf},     {"fabs", std::fabs}, {"atan", std::atan}, {"expm1", std::expm1}};
   for (const auto& [name, function] : reals)
-    library.function("math." + name, "x",
+    library.function(format("math.{0} numpy.{0}", name), "x",
                      [function](Call& call) { return checked(call, call.real("x"), function(call.real("x"))); });
   const std::map<std::string, Real> roundings{{"ceil", std::ceil}, {"floor", std::floor}, {"trunc", std::trunc}};
   for (const auto& [name, function] : roundings) {
     library.function("math." + name, "x", [function](Call& call) {
       return call["x"].integer() ? *call["x"].integer() : whole_number(function(call.real("x")));
     });
+    library.function("numpy." + name, "x", [function](Call& call) { return function(call.real("x")); });
   }
-  library.function("math.log", "x base?", [](Call& call) {
+  library.function("math.log numpy.log", "x base?", [](Call& call) {
     return checked(call, call.real("x"),
                    std::log(call.real("x")) / (call.has("base") ? std::log(call.real("base")) : 1));
   });
@@ -67,6 +68,7 @@ void define_math_module(Library& library) {
     return result;
   });
   library.constant("math.pi numpy.pi torch.pi", std::numbers::pi);
+  library.constant("math.tau", 2 * std::numbers::pi);
   library.constant("math.e numpy.e", std::numbers::e);
   library.constant("math.inf numpy.inf torch.inf", HUGE_VAL);
   library.constant("math.nan numpy.nan torch.nan", std::nan(""));
@@ -130,6 +132,12 @@ Value cache(Call& call) {
   return cached;
 }
 
+Value context_manager(Call& call) {
+  auto* manager = call.in.make<Function>(call.object<Function>("func", "a generator function"));
+  manager->is_context_manager = true;
+  return manager;
+}
+
 Value wraps(Call& call) {
   return call.in.make<Native>("functools.wraps", "wrapper", [wrapped = call["wrapped"]](Call& inner) {
     inner.object<Function>("wrapper", "a function").wrapped = wrapped;
@@ -166,20 +174,41 @@ void define_functional_modules(Library& library) {
                    [](Call& call) { return call.in.make<Partial>(call["function"], call.rest); });
   library.function("itertools.accumulate", "iterable func? * initial?", accumulate);
   library.function("functools.cache functools.lru_cache", "*arguments **options", cache);
+  library.function("function.cache_clear", "self", [](Call& call) {
+    call.object<Function>("self", "a cached function").results = call.in.make<Dict>();
+    return Value();
+  });
   library.function("functools.wraps", "wrapped **options", wraps);
+  library.function("functools.update_wrapper", "wrapper wrapped **options",
+                   [](Call& call) { return frontend::call(call.in, wraps(call), {{call["wrapper"]}}); });
+  library.function("contextlib.contextmanager", "func", context_manager);
   const std::map<std::string, ast::Operator> operators{
-      {"add", Add}, {"sub", Subtract}, {"mul", Multiply}, {"floordiv", FloorDivide}, {"and_", BitAnd}, {"or_", BitOr}};
+      {"add", Add},     {"sub", Subtract},   {"mul", Multiply},     {"floordiv", FloorDivide},
+      {"and_", BitAnd}, {"or_", BitOr},      {"truediv", Divide},   {"mod", Modulo},
+      {"pow", Power},   {"xor", BitXor},     {"lshift", ShiftLeft}, {"rshift", ShiftRight},
+      {"eq", Equal},    {"ne", NotEqual},    {"lt", Less},          {"le", LessEqual},
+      {"gt", Greater},  {"ge", GreaterEqual}};
   for (const auto& [name, op] : operators)
     library.function("operator." + name, "a b", [op](Call& call) { return binary(call.in, op, call["a"], call["b"]); });
+  for (const auto& [name, op] :
+       std::map<std::string, ast::Operator>{{"neg", Negate}, {"invert", Invert}, {"not_", Not}})
+    library.function("operator." + name, "a", [op](Call& call) { return unary(call.in, op, call["a"]); });
 }
 
 }  // namespace
 
 void define_standard_modules(Library& library) {
-  library.module("math itertools functools operator os sys warnings logging __future__");
+  library.module("math itertools functools operator os sys warnings logging __future__ contextlib copy types");
   define_math_module(library);
   define_functional_modules(library);
   library.constant("typing.TYPE_CHECKING", false);
+  // So that a star import finds them.
+  for (const std::string& name : split_words("Any Callable ClassVar Dict Final Generic Iterable List Literal Protocol "
+                                             "Sequence Set Tuple Type TypeVar Union"))
+    library.alias("typing." + name, "typing." + name);
+  library.property("sys.version_info", [](Call& call) { return make_tuple(call.in, {3, 11, 0}); });
+  library.constant("sys.maxsize", INT64_MAX);
+  library.constant("tilelang.__version__", "0.1.13");
   library.function("typing.cast", "type value", [](Call& call) { return call["value"]; });
   library.function("sys.exit exit", "status?", [](Call& call) -> Value {
     throw mistake("the file exits here, with {}", repr(call.in, call["status"]));

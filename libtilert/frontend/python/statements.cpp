@@ -10,6 +10,7 @@
 #include "frontend/python/modules.h"
 #include "frontend/python/operations.h"
 #include "frontend/trace/buffers.h"
+#include "frontend/trace/construct.h"
 
 namespace tilert::frontend {
 namespace {
@@ -58,12 +59,14 @@ Flow Evaluator::run(const ast::Stmt& stmt) {
 Flow Evaluator::dispatch(const ast::Stmt& stmt) {
   switch (stmt.kind) {
     case Kind::Expression:
-      if (evaluate(stmt.value).type_name() == "block")
-        throw mistake("this opens no block by itself").note("use it in a 'with' or a 'for' statement");
+      if (const Value value = evaluate(stmt.value); value.as<Construct>() != nullptr) return leave_open(stmt, value);
       break;
-    case Kind::Assign: assignment(stmt); break;
+    case Kind::Assign: return assignment(stmt);
     case Kind::Update: update(stmt); break;
-    case Kind::Annotate: stmt.value ? assignment(stmt) : annotate(stmt); break;
+    case Kind::Annotate:
+      if (stmt.value) return assignment(stmt);
+      annotate(stmt);
+      break;
     case Kind::Delete: erase(stmt.targets[0]); break;
     case Kind::Return: result_ = evaluate(stmt.value); return jump(Flow::Return);
     case Kind::Raise: raise_statement(stmt);
@@ -82,6 +85,7 @@ Flow Evaluator::dispatch(const ast::Stmt& stmt) {
     case Kind::For: return loop_over(stmt, evaluate(stmt.value));
     case Kind::With: return enter(stmt, evaluate(stmt.value));
     case Kind::Try: return try_statement(stmt);
+    case Kind::Match: return match(stmt);
     case Kind::Define:
     case Kind::Class: define(stmt); break;
     case Kind::Unevaluated: throw unsupported("tilert does not evaluate {}", stmt.member);
@@ -103,9 +107,7 @@ void Evaluator::assign(const ast::Expr& target, const Value& value) {
     if (target.is(ExprKind::Starred)) throw mistake("a starred target must be in a list or tuple");
     const Value object = evaluate(target[0]);
     if (target.is(ExprKind::Subscript)) return store(object, evaluate(target[1]), value);
-    if (object.object() == nullptr) wrong_type(object, "what is given an attribute", "an object");
-    in_.allocate(sizeof(Environment::Binding) + target.text.size());
-    object.object()->set_attribute(target.text, value);
+    set_attribute(in_, object, target.text, value);
   } catch (Error& error) {
     error.locate(target.location);
     throw;
@@ -133,11 +135,19 @@ void Evaluator::store(const Value& object, const Value& index, const Value& valu
 
 void Evaluator::annotate(const ast::Stmt& /*stmt*/) {}
 
-void Evaluator::assignment(const ast::Stmt& stmt) {
+Flow Evaluator::assignment(const ast::Stmt& stmt) {
   const Value value = evaluate(stmt.value, stmt.targets[0].is(ExprKind::Name) ? stmt.targets[0].text : "");
+  if (value.as<Construct>() != nullptr && stmt.targets.size() == 1) return leave_open(stmt, value);
   // As one unpacking, so that a run-time value is read once, before any target is written.
-  if (stmt.targets.size() > 1) return unpack({.operands = stmt.targets}, Values(stmt.targets.size(), value));
-  assign(stmt.targets[0], value);
+  stmt.targets.size() > 1 ? unpack({.operands = stmt.targets}, Values(stmt.targets.size(), value))
+                          : assign(stmt.targets[0], value);
+  return Flow::Next;
+}
+
+Flow Evaluator::leave_open(const ast::Stmt& stmt, const Value& construct) {
+  if (stmt.targets.empty()) throw needs_tracing("a block without 'with'");
+  assign(stmt.targets[0], construct);
+  return Flow::Next;
 }
 
 void Evaluator::update(const ast::Stmt& stmt) {
@@ -169,8 +179,13 @@ void Evaluator::erase(const ast::Expr& target) {
     for (const ast::Expr& part : target.operands) erase(part);
     return;
   }
-  if (!target.is(ExprKind::Subscript)) throw unsupported("tilert deletes only names and items");
   const Values parts = elements(target.operands);
+  if (!target.is(ExprKind::Subscript)) {
+    auto* instance = parts.empty() ? nullptr : parts[0].as<Instance>();
+    if (instance == nullptr || instance->type->is_frozen || instance->attributes.erase(target.text) == 0)
+      raise("AttributeError", "this cannot be deleted");
+    return;
+  }
   call(in_, get_attribute(in_, parts[0], "pop"), {{parts[1]}});
 }
 
@@ -186,7 +201,7 @@ Flow Evaluator::branch(const ast::Stmt& stmt, const Value& condition) {
 }
 
 Flow Evaluator::loop_over(const ast::Stmt& stmt, const Value& iterable) {
-  if (iterable.type_name() == "block") throw needs_tracing("this loop");
+  if (iterable.as<Construct>() != nullptr) throw needs_tracing("this loop");
   Values items = iterate(in_, iterable);
   in_.allocate(items.size() * sizeof(Value));
   // A list may grow or shrink meanwhile.
@@ -206,11 +221,6 @@ Flow Evaluator::loop_while(const ast::Stmt& stmt) {
     if (flow == Flow::Break || flow == Flow::Return) return flow == Flow::Break ? Flow::Next : flow;
   }
   return run(stmt.otherwise);
-}
-
-Flow Evaluator::enter(const ast::Stmt& /*with*/, const Value& context) {
-  if (context.type_name() == "block") throw needs_tracing("this block");
-  wrong_type(context, "what follows 'with'", "one of TileLang's blocks, such as T.Kernel");
 }
 
 void Evaluator::import(const ast::Stmt& stmt) {
@@ -249,14 +259,14 @@ Value Evaluator::class_definition(const ast::Stmt& stmt) {
   body->is_class_body = true;
   for (const ast::Stmt& inner : stmt.function->body) {
     Evaluator(in_, *body).run(inner);
-    const bool is_field = inner.is(Kind::Annotate) && last_name(inner.detail) != "ClassVar";
-    if (is_field) type->annotated.push_back(inner.targets[0].text);
+    if (inner.is(Kind::Annotate)) type->annotate(inner.targets[0].text, last_name(inner.detail));
     for (const std::string& name : names_bound_by(inner)) {
       if (body->names.contains(name)) body->names[name].value = type->admit(in_, name, body->names[name].value);
     }
   }
   for (const auto& [name, binding] : body->names) type->members[name] = binding.value;
   type->finish(in_);
+  if (const auto hook = type->member_for(in_, type, "__init_subclass__", 1)) call(in_, *hook, {{type}});
   return type;
 }
 

@@ -115,7 +115,7 @@ void define_string_methods(Library& library) {
   library.function("str.strip str.lstrip str.rstrip", "self chars?", strip);
   library.function("str.split str.rsplit", "self sep? maxsplit?", split);
   library.function("str.startswith str.endswith", "self affix", has_affix);
-  library.function("str.lower", "self", recase(kUpper, kLower));
+  library.function("str.lower str.casefold", "self", recase(kUpper, kLower));
   library.function("str.upper", "self", recase(kLower, kUpper));
   library.function("str.isdigit str.isdecimal str.isnumeric", "self", consists_of("0123456789"));
   library.function("str.isalpha", "self", consists_of(format("{}{}", kLower, kUpper)));

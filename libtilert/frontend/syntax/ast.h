@@ -129,10 +129,11 @@ struct Stmt {
     For,          ///< for targets[0] in value: body, else: otherwise
     With,         ///< with value as targets[0], if any: body. Several items nest.
     Try,          ///< try: body, handlers, else: otherwise, finally: cleanup
-    Handler,      ///< except value as targets[0]: body
+    Match,        ///< match value: handlers
+    Handler,      ///< except value as targets[0]: body; or case detail if value: body, which binds targets
     Define,       ///< def targets[0], with `function`
     Class,        ///< class targets[0](detail...), whose decorators and body are those of `function`
-    Unevaluated,  ///< `match`, `except*` or `async`, which `member` describes; `body` has its statements.
+    Unevaluated,  ///< `except*` or `async`, which `member` describes; `body` has its statements.
   };
 
   Kind kind = Kind::Pass;

@@ -3,6 +3,7 @@
 #include "frontend/limits.h"
 #include "frontend/syntax/expression_parser.h"
 #include "frontend/syntax/parser.h"
+#include "frontend/syntax/pattern_parser.h"
 
 namespace tilert::frontend {
 namespace {
@@ -11,59 +12,6 @@ using ast::Block;
 using ast::Expr;
 using ast::Stmt;
 using Kind = Stmt::Kind;
-
-/// Checks the syntax of the patterns of a `match`, which is never evaluated.
-class PatternParser {
- public:
-  PatternParser(TokenStream& tokens, ExpressionParser& expressions) : in_(tokens), expressions_(expressions) {}
-
-  void patterns() {
-    do {
-      pattern();
-    } while (in_.accept(",") && !in_.at(":") && !in_.at("if"));
-  }
-
- private:
-  void pattern() {
-    in_.accept("*");
-    do {
-      closed_pattern();
-    } while (in_.accept("|"));
-    if (in_.accept("as")) in_.expect_name();
-  }
-
-  void closed_pattern() {
-    if (in_.accept("(")) return items(")");
-    if (in_.accept("[")) return items("]");
-    if (in_.accept("{")) return items("}");
-    if (in_.accept("None") || in_.accept("True") || in_.accept("False")) return;
-    if (in_.at(Token::Kind::String)) {
-      expressions_.strings();
-    } else if (in_.at_name()) {
-      do {
-        in_.expect_name();
-      } while (in_.accept("."));
-      if (in_.accept("(")) items(")");
-    } else {
-      in_.accept("-");
-      in_.expect(Token::Kind::Number, "a pattern");
-      if (in_.accept("+") || in_.accept("-")) in_.expect(Token::Kind::Number, "a number");
-    }
-  }
-
-  void items(std::string_view closer) {
-    while (!in_.accept(closer)) {
-      const bool has_key = closer == "}" && !in_.accept("**");
-      pattern();
-      if (has_key) in_.expect(":");
-      if (has_key || (closer == ")" && in_.accept("="))) pattern();
-      if (!in_.at(closer)) in_.expect(",");
-    }
-  }
-
-  TokenStream& in_;
-  ExpressionParser& expressions_;
-};
 
 class StatementParser {
  public:
@@ -226,17 +174,19 @@ class StatementParser {
   }
 
   Stmt match_statement() {
-    Stmt stmt = unevaluated(in_.location(), "'match'", {});
-    in_.take();
+    Stmt stmt = start(Kind::Match);
     stmt.value = expressions_.list();
     in_.expect(":");
     in_.expect(Token::Kind::Newline, "the end of the line");
     in_.expect(Token::Kind::Indent, "an indented block");
     while (!in_.accept(Token::Kind::Dedent)) {
+      Stmt& arm = stmt.handlers.emplace_back(Stmt{.kind = Kind::Handler, .location = in_.location()});
       in_.expect("case");
-      PatternParser(in_, expressions_).patterns();
-      if (in_.accept("if")) expressions_.named();
-      for (Stmt& inner : suite()) stmt.body.push_back(std::move(inner));
+      PatternParser parser(in_, expressions_);
+      arm.detail = parser.patterns();
+      arm.targets = std::move(parser.captures);
+      if (in_.accept("if")) arm.value = expressions_.named();
+      arm.body = suite();
     }
     return stmt;
   }

@@ -2,6 +2,7 @@
 
 #include "frontend/python/operations.h"
 #include "frontend/trace/buffers.h"
+#include "frontend/trace/builder.h"
 #include "frontend/trace/dtypes.h"
 #include "ir/linear.h"
 #include "ir/walk.h"
@@ -19,12 +20,6 @@ DType literal_type(const Value& number) {
   if (value >= INT32_MIN && value <= INT32_MAX) return kInt32;
   if (value < INT64_MIN || value > UINT64_MAX) raise("OverflowError", "{} does not fit in 64 bits", value);
   return value <= INT64_MAX ? kInt64 : kUInt64;
-}
-
-/// A slice that is computed with is a vector.
-Value as_operand(const Value& given) {
-  const auto* slice = given.as<RegionValue>();
-  return slice != nullptr ? Value(load_lanes(lanes_of(slice->region))) : underlying(given);
 }
 
 DType type_of(const Value& given, std::string_view what) {
@@ -70,6 +65,11 @@ ir::Expr bitwise(ast::Operator op, Value a, Value b) {
   require_integers(op, x.type());
   if (op >= BitAnd) return ir::binary(op == BitAnd ? Kind::And : op == BitOr ? Kind::Or : Kind::Xor, x, y);
   if (x.type().is_bool()) std::tie(x, y) = std::pair(counted(x), counted(y));
+  // TileLang leaves this to C, which widens first, and kernels rely on that to join the halves of a word.
+  if (x.type().bits() < 32 && !b.simplified && y.as_integer() >= x.type().bits()) {
+    const DType word = x.type().is_signed() ? kInt32 : kUInt32;
+    std::tie(x, y) = std::pair(ir::cast(x, word), ir::cast(y, word));
+  }
   if (y.as_integer() && !b.simplified && (y.as_integer() < 0 || y.as_integer() >= x.type().bits()))
     throw mistake("an {} cannot be shifted by {} bits", x.type().name(), *y.as_integer())
         .note("cast it to a wider type first");
@@ -94,7 +94,34 @@ bool may_fault(const ir::Expr& expr) {
   return divides || expr->reads_memory;
 }
 
+/// The value of `operand` where `condition` is as `wanted`. If that takes statements, the condition is replaced by
+/// what it was before them.
+Value only_if(Interpreter& in, Value& condition, bool wanted, const Lazy& operand) {
+  if (in.tracing == nullptr || !in.tracing->in_kernel() || type_of(condition, "a condition").lanes > 1)
+    return operand();
+  Builder& builder = *in.tracing;
+  Value result;
+  ir::BufferRef kept;
+  ir::Block steps = builder.nested(Builder::Frame::Kind::Branch, {}, [&] {
+    result = as_operand(operand());
+    if (builder.frames().back().block.empty() || !result.is_run_time()) return;
+    kept = builder.allocate({"operand", result.expr()->type(), ir::Scope::Local, {ir::constant(1)}});
+    builder.emit(ir::Store{{kept, {ir::constant(0)}}, *result.expr()});
+  });
+  if (steps.empty()) return result;
+  condition = builder.snapshot(to_expr(condition, "a condition"), "condition");
+  const ir::Expr holds = to_condition(condition, "a condition");
+  if (kept) builder.emit(ir::Store{{kept, {ir::constant(0)}}, ir::constant(0, kept->type)});
+  builder.emit(ir::If{wanted ? holds : ir::logical_not(holds), std::move(steps)});
+  return kept ? builder.snapshot(ir::load(kept, {ir::constant(0)}), "operand") : result;
+}
+
 }  // namespace
+
+Value as_operand(const Value& given) {
+  const auto* slice = given.as<RegionValue>();
+  return slice != nullptr ? Value(load_lanes(lanes_of(slice->region))) : underlying(given);
+}
 
 bool is_scalar(const Value& value) { return value.is_number() || value.expr() != nullptr; }
 
@@ -192,6 +219,19 @@ ir::Expr choose(const Value& condition, const Value& if_true, const Value& if_fa
   for (int lane = 0; lane < lanes; ++lane)
     chosen[lane] = ir::select(ir::lane(tests, lane), lane_of(first, lane), lane_of(second, lane));
   return ir::pack(std::move(chosen));
+}
+
+ir::Expr short_circuit(Interpreter& in, bool is_and, const Value& left, const Lazy& right) {
+  Value first = left;
+  const Value second = only_if(in, first, is_and, right);
+  return short_circuit(is_and, first, second);
+}
+
+ir::Expr choose(Interpreter& in, const Value& condition, const Lazy& if_true, const Lazy& if_false) {
+  Value test = condition;
+  const Value first = only_if(in, test, true, if_true);
+  const Value second = only_if(in, test, false, if_false);
+  return choose(test, first, second);
 }
 
 }  // namespace tilert::frontend

@@ -2,11 +2,15 @@
 
 // TileLang's typing rules: how Python numbers become typed, and which type two operands meet in.
 
+#include <functional>
+
 #include "frontend/python/value.h"
 #include "frontend/syntax/ast.h"
 
 namespace tilert::frontend {
 
+/// The `underlying` value; a slice that is computed with is a vector.
+Value as_operand(const Value& given);
 /// A Python number or a typed expression.
 bool is_scalar(const Value& value);
 
@@ -30,5 +34,10 @@ ir::Expr typed_unary(ast::Operator op, const ir::Expr& value);
 /// `left and right`, or `left or right`.
 ir::Expr short_circuit(bool is_and, const Value& left, const Value& right);
 ir::Expr choose(const Value& condition, const Value& if_true, const Value& if_false);
+
+/// An operand that the running kernel may skip. What it adds to the kernel, such as an atomic, is skipped with it.
+using Lazy = std::function<Value()>;
+ir::Expr short_circuit(Interpreter& in, bool is_and, const Value& left, const Lazy& right);
+ir::Expr choose(Interpreter& in, const Value& condition, const Lazy& if_true, const Lazy& if_false);
 
 }  // namespace tilert::frontend

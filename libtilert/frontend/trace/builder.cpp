@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/limits.h"
+#include "frontend/trace/views.h"
 #include "ir/linear.h"
 #include "ir/ops.h"
 #include "ir/walk.h"
@@ -25,14 +26,15 @@ bool can_be_read(const ir::Var& size, const ir::Program& program) {
 
 }  // namespace
 
+bool can_unroll(const ir::Expr& count) { return count.as_integer() > 0 && count.as_integer() <= limits::kUnrolled; }
+
 Builder::Builder(Interpreter& in, std::string name) : program{.name = std::move(name)}, in_(in), frames_(1) {}
 
 void Builder::emit(ir::Stmt stmt) {
-  if (in_lazy_operand)
-    throw mistake("this has an effect, so it cannot be an operand that the running kernel may skip")
-        .note("use an 'if' statement");
   // An assertion about sizes and scalars is left to the next kernel.
-  if (!stmt.is<ir::Assert>()) kernel();
+  auto* early = in_kernel() ? nullptr : stmt.as<ir::Assert>();
+  if (early == nullptr) kernel();
+  if (early != nullptr) early->condition = ir::select(launch_condition_, early->condition, ir::boolean(true));
   if (++statements_ > limits::kStatements)
     throw mistake("this kernel has more than {} statements", limits::kStatements);
   if (stmt.is<ir::Break>() || stmt.is<ir::Continue>()) check_jump(stmt);
@@ -42,7 +44,7 @@ void Builder::emit(ir::Stmt stmt) {
     for (const ir::Var& variable : ir::definitions_of(stmt)) declare(variable);
   }
   if (!stmt.location) stmt.location = in_.location;
-  frames_.back().block.push_back(std::move(stmt));
+  (in_kernel() ? frames_.back() : frames_.front()).block.push_back(std::move(stmt));
 }
 
 void Builder::emit_collective(ir::Stmt stmt, std::string_view name) {
@@ -54,6 +56,7 @@ void Builder::emit_collective(ir::Stmt stmt, std::string_view name) {
 
 void Builder::check_jump(const ir::Stmt& stmt) const {
   for (const Frame& frame : frames_ | std::views::reverse) {
+    if (frame.kind == Kind::Kernel) break;
     if (frame.kind == Kind::Loop) return;
     if (frame.kind == Kind::Parallel)
       throw mistake("'{}' cannot leave a T.Parallel loop", stmt.name()).note("put the rest of the body under an 'if'");
@@ -62,7 +65,6 @@ void Builder::check_jump(const ir::Stmt& stmt) const {
 }
 
 ir::Block Builder::nested(Kind kind, const std::vector<ir::Var>& variables, const std::function<void()>& body) {
-  if (kind != Kind::Kernel) kernel();
   if (std::ssize(frames_) > 2 * limits::kNesting)
     throw mistake("run-time blocks are nested more than {} deep", 2 * limits::kNesting);
   frames_.push_back({.kind = kind, .opened_at = in_.now()});
@@ -86,17 +88,25 @@ ir::Block Builder::nested(Kind kind, const std::vector<ir::Var>& variables, cons
 
 void Builder::when(const ir::Expr& condition, const std::function<void()>& body) {
   if (condition.is_integer(1)) return body();
-  if (!condition.is_integer(0)) emit(ir::If{condition, nested(Kind::Branch, {}, body)});
+  if (condition.is_integer(0)) return;
+  if (in_kernel()) return emit(ir::If{condition, nested(Kind::Branch, {}, body)});
+  check_host_value(condition, "a condition outside T.Kernel");
+  const Temporarily narrowed(launch_condition_, launch_condition_ & condition);
+  nested(Kind::Branch, {}, body);
 }
 
 void Builder::for_each(const std::vector<ir::Expr>& extents,
-                       const std::function<void(const std::vector<ir::Expr>&)>& body) {
+                       const std::function<void(const std::vector<ir::Expr>&)>& body, bool is_vector) {
   std::vector<ir::Expr> indices;
   const std::function<void()> next = [&] {
     if (indices.size() == extents.size()) return body(indices);
     const ir::Expr& extent = extents[indices.size()];
     const ir::Var index = indices.emplace_back(extent.is_integer(1) ? ir::constant(0) : ir::counter("i", extent));
-    extent.is_integer(1) ? next() : emit(ir::For{index, extent, nested(Kind::Loop, {index}, next)});
+    if (extent.is_integer(1)) return next();
+    ir::For loop{index, extent};
+    loop.unroll = loop.is_vector = is_vector && indices.size() == extents.size() && can_unroll(extent);
+    loop.body = nested(Kind::Loop, {index}, next);
+    emit(std::move(loop));
   };
   next();
 }
@@ -104,7 +114,7 @@ void Builder::for_each(const std::vector<ir::Expr>& extents,
 ir::Expr Builder::snapshot(const ir::Expr& expr, const std::string& name) {
   // Smaller ones stay in view of the simplifier.
   constexpr int64_t kLargestRepeated = 64;
-  if (!expr->reads_memory && (expr->size <= kLargestRepeated || !in_kernel() || in_lazy_operand)) return expr;
+  if (!expr->reads_memory && (expr->size <= kLargestRepeated || !in_kernel())) return expr;
   ir::Var variable = ir::variable(name, expr.type(), expr.range());
   emit(ir::Let{variable, expr});
   const auto reads_memory = [](const ir::Expr& index) { return index->reads_memory; };
@@ -217,8 +227,11 @@ ir::TensorAnnotation& Builder::annotation(const ir::BufferRef& tensor) {
 void Builder::launch(ir::Kernel kernel, const std::function<void()>& body) {
   if (in_kernel()) throw mistake("a T.Kernel cannot be inside another");
   for (const ir::Expr& extent : kernel.grid) check_host_value(extent, "the grid");
+  if (std::ssize(program.kernels) == limits::kLaunches)
+    throw mistake("{} has more than {} launches", program.name, limits::kLaunches);
+  kernel.grid[0] = ir::select(launch_condition_, kernel.grid[0], ir::constant(0));
   kernel.location = in_.location;
-  kernel.body = std::exchange(frames_.back().block, {});
+  kernel.body = std::exchange(frames_.front().block, {});
   kernel_ = std::move(kernel);
   const auto& blocks = kernel_->block_index;
   ir::append(kernel_->body, nested(Kind::Kernel, {kernel_->thread_index, blocks[0], blocks[1], blocks[2]}, body));
@@ -250,6 +263,7 @@ ir::Program Builder::finish() {
       throw mistake("the dynamic size '{}' cannot be read from any tensor's extent or stride", size->name)
           .note("make it a scalar parameter, as in '{}: T.int32'", size->name);
   }
+  if (!overlapping.empty()) mark_overlapping(program, overlapping);
   return std::move(program);
 }
 

@@ -10,6 +10,9 @@
 
 namespace tilert::frontend {
 
+/// Whether a loop of `count` iterations is short enough to be unrolled.
+bool can_unroll(const ir::Expr& count);
+
 /// The program that one traced function is making. It refuses whatever would not be valid IR, in the source's terms.
 class Builder {
  public:
@@ -38,9 +41,11 @@ class Builder {
   void emit_collective(ir::Stmt stmt, std::string_view name);
   /// What `body` emits, while `variables` are in scope.
   ir::Block nested(Frame::Kind kind, const std::vector<ir::Var>& variables, const std::function<void()>& body);
+  /// Outside a kernel, the launches that `body` makes are skipped unless the condition holds.
   void when(const ir::Expr& condition, const std::function<void()>& body);
-  /// Nested serial loops.
-  void for_each(const std::vector<ir::Expr>& extents, const std::function<void(const std::vector<ir::Expr>&)>& body);
+  /// Nested serial loops. With `is_vector`, the iterations of the innermost are independent.
+  void for_each(const std::vector<ir::Expr>& extents, const std::function<void(const std::vector<ir::Expr>&)>& body,
+                bool is_vector = false);
   /// The value that `expr` has here, whatever is stored later.
   ir::Expr snapshot(const ir::Expr& expr, const std::string& name = "value");
   /// The load that a snapshot was taken of, or else `expr`.
@@ -71,15 +76,15 @@ class Builder {
 
   ir::Program program;
   std::array<int64_t, 3> thread_extents{1, 1, 1};  ///< Of the open kernel.
-  bool in_lazy_operand = false;
   bool is_eager = false;
   std::map<std::string, Value> constants;       ///< What the call of an eager function gave for `T.const`.
   std::unordered_set<ir::BufferRef> variables;  ///< What `T.alloc_var` made.
   std::unordered_map<ir::BufferRef, Reducer> reducers;
-  Value reduce_scope;          ///< The `T.comm_reducer` of the open `T.attr`.
-  Value random_stream;         ///< Of the open kernel's latest `T.rng_init`,
-  ir::BufferRef barrier_pool;  ///< and of its `T.create_barriers`.
-  ir::Expr open_condition;     ///< Of the `with T.If` whose arms come next.
+  std::vector<ir::BufferRef> overlapping;  ///< What `T.annotate_restrict_buffers` named.
+  Value reduce_scope;                      ///< The `T.comm_reducer` of the open `T.attr`.
+  Value random_stream;                     ///< Of the open kernel's latest `T.rng_init`,
+  ir::BufferRef barrier_pool;              ///< and of its `T.create_barriers`.
+  ir::Expr open_condition;                 ///< Of the `with T.If` whose arms come next.
 
  private:
   void check_use(const ir::Expr& expr);
@@ -91,6 +96,7 @@ class Builder {
   Interpreter& in_;
   std::optional<ir::Kernel> kernel_;
   std::vector<Frame> frames_;
+  ir::Expr launch_condition_ = ir::boolean(true);
   std::unordered_set<const ir::ExprNode*> visible_;
   std::unordered_set<ir::BufferRef> owned_;
   std::unordered_map<const ir::ExprNode*, std::pair<ir::Var, ir::Expr>> sources_;

@@ -34,6 +34,7 @@ const std::map<std::string, DTypeName, std::less<>>& scalars() {
 
 std::optional<DTypeName> DTypeName::parse(std::string_view name) {
   if (name == "custom[tfloat32]") name = "tfloat32";
+  if (name == "custom[float4_e2m1_unpacked]8") name = "float4_e2m1_unpacked";
   if (name == "handle") name = "int64";
   for (const int lanes : {1, 2, 4, 8, 16, 32, 64}) {
     const std::string suffix = lanes == 1 ? "" : format("x{}", lanes);

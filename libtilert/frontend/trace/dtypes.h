@@ -4,7 +4,7 @@
 
 namespace tilert::frontend {
 
-/// What is known of one of TileLang's types, even of those that tilert cannot compute with.
+/// One of TileLang's types as the source sees it, where a float6 has 6 bits.
 struct DTypeName {
   std::string scalar;  ///< "float16" for "half" and for "float16x2".
   int scalar_bits = 0;

@@ -1,6 +1,7 @@
 #include "frontend/trace/tracer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "frontend/python/containers.h"
 #include "frontend/python/library.h"
@@ -63,8 +64,6 @@ void Tracer::rebind(const std::string& name, const Value& value) {
 void Tracer::bind(const std::string& name, const Value& value) {
   const Binding* old = environment_.local(name);
   const auto* variable = is_live(old) ? old->value.as<Reference>() : nullptr;
-  if (const auto* construct = value.as<Construct>(); construct != nullptr && construct->when_assigned)
-    return rebind(name, *construct->when_assigned);
   if (variable == nullptr || !is_scalar(value)) return rebind(name, value);
   store_element(in_, variable->element, value);
 }
@@ -104,39 +103,50 @@ void Tracer::check(const ast::Stmt& assertion, const Value& condition) {
 Flow Tracer::branch(const ast::Stmt& stmt, const Value& condition) {
   if (!condition.is_run_time()) return Evaluator::branch(stmt, condition);
   ir::If op{to_condition(condition, "a condition")};
-  op.then = builder_.nested(Frame::Kind::Branch, {}, [&] { run(stmt.body); });
-  op.otherwise = builder_.nested(Frame::Kind::Branch, {}, [&] { run(stmt.otherwise); });
+  if (!builder_.in_kernel()) {
+    builder_.when(op.condition, [&] { run_scope(stmt.body); });
+    builder_.when(ir::logical_not(op.condition), [&] { run_scope(stmt.otherwise); });
+    return Flow::Next;
+  }
+  op.then = builder_.nested(Frame::Kind::Branch, {}, [&] { run_scope(stmt.body); });
+  op.otherwise = builder_.nested(Frame::Kind::Branch, {}, [&] { run_scope(stmt.otherwise); });
   builder_.emit(std::move(op));
   return Flow::Next;
 }
 
-Flow Tracer::open(const ast::Stmt& stmt, const Construct& construct) {
-  static const ast::Expr kNoTarget{.kind = ast::Expr::Kind::Tuple};
-  const ast::Expr& target = stmt.targets.empty() ? kNoTarget : stmt.targets[0];
-  Construct::Body body;
-  for (const ast::Expr& part : target.is_sequence() ? std::span(target.operands) : std::span(&target, 1)) {
-    if (!part.is(ast::Expr::Kind::Name)) throw compile_error(part.location, "only a name can stand for an index");
-    body.names.push_back(part.text);
+Flow Tracer::run(const ast::Block& block) {
+  Remainder remainder{block, remainder_};
+  const Temporarily innermost(remainder_, &remainder);
+  return finish(remainder);
+}
+
+Flow Tracer::finish(Remainder& remainder) {
+  while (!remainder.statements.empty()) {
+    const ast::Stmt& next = std::exchange(remainder.statements, remainder.statements.subspan(1)).front();
+    if (const Flow flow = run(next); flow != Flow::Next) return flow;
   }
-  Flow flow = Flow::Next;
-  body.trace = [&](const Values& indices) {
-    if (!target.is_sequence() && indices.size() != 1) {
-      rebind(target.text, make_list(in_, indices));
-    } else if (!stmt.targets.empty()) {
-      if (indices.size() != body.names.size())
-        throw compile_error(target.location, "this gives {} {}, but there are {} names", indices.size(),
-                            indices.size() == 1 ? "index" : "indices", body.names.size());
-      for (size_t at = 0; at < indices.size(); ++at) {
-        Value index = indices[at];
-        index.simplified = true;
-        rebind(body.names[at], index);
-      }
+  return Flow::Next;
+}
+
+Flow Tracer::run_scope(const ast::Block& block) {
+  const Temporarily apart(remainder_, nullptr);
+  return run(block);
+}
+
+/// The rest of the scope is its body.
+Flow Tracer::leave_open(const ast::Stmt& stmt, const Value& construct) {
+  std::vector<Remainder> rest;
+  for (Remainder* at = remainder_; at != nullptr; at = at->outer) rest.push_back({std::exchange(at->statements, {})});
+  return open(stmt, *construct.as<Construct>(), [&] {
+    // A loop around launches runs its body more than once.
+    std::vector<Remainder> turn = rest;
+    for (size_t at = 1; at < turn.size(); ++at) turn[at - 1].outer = &turn[at];
+    for (Remainder& each : turn) {
+      const Temporarily innermost(remainder_, &each);
+      if (const Flow flow = finish(each); flow != Flow::Next) return flow;
     }
-    flow = run(stmt.body);
-  };
-  const Temporarily here(in_.location, stmt.value.location);
-  construct.open(builder_, body);
-  return flow == Flow::Return ? flow : Flow::Next;
+    return Flow::Next;
+  });
 }
 
 Flow Tracer::loop_over(const ast::Stmt& stmt, const Value& iterable) {
@@ -149,11 +159,12 @@ Flow Tracer::loop_over(const ast::Stmt& stmt, const Value& iterable) {
                   iterable.type_name())
         .note("to repeat code for each of some compile-time values, call a T.macro from a plain function");
   if (construct->keyword != Construct::Keyword::For) throw mistake("this is not a loop; open it with 'with'");
-  return open(stmt, *construct);
+  return open(stmt, *construct, [&] { return run_scope(stmt.body); });
 }
 
 Flow Tracer::loop_while(const ast::Stmt& stmt) {
   refuse_else(stmt);
+  builder_.kernel();
   bool never_runs = false;
   ir::Block body = builder_.nested(Frame::Kind::Loop, {}, [&] {
     const Value condition = evaluate(stmt.value);
@@ -162,18 +173,13 @@ Flow Tracer::loop_while(const ast::Stmt& stmt) {
       const ir::Expr ends = never_runs ? ir::boolean(true) : ir::logical_not(to_condition(condition, "a condition"));
       builder_.when(ends, [&] { builder_.emit(ir::Break{}); });
     }
-    if (!never_runs) run(stmt.body);
+    if (!never_runs) run_scope(stmt.body);
   });
   if (!ir::contains<ir::Break>(body))
     throw mistake("this loop never ends: its condition is always true")
         .note("what changes from one iteration to the next must be a variable made by T.alloc_var");
   if (!never_runs || body.size() > 1) builder_.emit(ir::Loop{std::move(body)});
   return Flow::Next;
-}
-
-Flow Tracer::enter(const ast::Stmt& with, const Value& context) {
-  const auto* construct = context.as<Construct>();
-  return construct != nullptr ? open(with, *construct) : Evaluator::enter(with, context);
 }
 
 Flow Tracer::jump(Flow flow) {

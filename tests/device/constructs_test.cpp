@@ -1,0 +1,51 @@
+#include "device.h"
+
+namespace tilert::device_test {
+namespace {
+
+class Constructs : public DeviceTest {
+ protected:
+  void check(const std::string& name) const {
+    const Values zeros(512);
+    compile("constructs.py", ("check_" + name).c_str())(
+        {input(kInt32, {512}, zeros), input(kFloat32, {512}, zeros), {.kind = TILERT_ARGUMENT_INTEGER, .integer = 3}});
+  }
+};
+
+TEST_P(Constructs, LazyOperands) {
+  check("a_skipped_operand_has_no_effect");
+  check("a_condition_is_read_before_its_operand_changes_it");
+}
+
+TEST_P(Constructs, Blocks) {
+  check("a_block_without_with_lasts_to_the_end_of_its_scope");
+  check("launches_in_a_loop_and_under_a_condition");
+  check("plain_python_opens_blocks");
+}
+
+TEST_P(Constructs, Views) {
+  check("views_with_strides");
+  check("atomics_on_a_view_of_another_type");
+}
+
+TEST_P(Constructs, Vectors) {
+  check("one_thread_moves_vectors");
+  check("slices_are_vectors");
+}
+
+TEST_P(Constructs, Shifts) { check("a_shift_past_a_narrow_type_widens"); }
+
+TEST_P(Constructs, TensorsThatAreSaidToOverlapMayDoSo) {
+  constexpr int64_t kTile = int64_t{64} * 64;
+  const Tensor both = input(kFloat32, {8, 64, 64}, tabulate(8 * kTile, [](int64_t at) { return at % 64; }));
+  compile("constructs.py", "shift_in_place")({both, both});
+  EXPECT_TRUE(both.holds(tabulate(8 * kTile, [](int64_t at) {
+    const int64_t step = at / kTile;
+    return (step % 2 == 0 ? at : at / 64) % 64 + step;
+  })));
+}
+
+TILERT_TEST_ON_EVERY_DEVICE(Constructs);
+
+}  // namespace
+}  // namespace tilert::device_test
