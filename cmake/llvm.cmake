@@ -13,7 +13,8 @@ list(APPEND support_libraries ${TILERT_ZLIB} ${TILERT_ZSTD})
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_libraries}")
 set_target_properties(LLVMExtensions PROPERTIES INTERFACE_LINK_LIBRARIES LLVMSupport)
 
-llvm_map_components_to_libnames(llvm_libraries X86CodeGen NVPTXCodeGen AMDGPUCodeGen InstCombine ScalarOpts OrcJIT)
+llvm_map_components_to_libnames(llvm_libraries
+  X86CodeGen NVPTXCodeGen AMDGPUCodeGen InstCombine ScalarOpts OrcJIT IRReader Linker)
 
 add_library(tilert_llvm INTERFACE)
 target_include_directories(tilert_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

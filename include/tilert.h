@@ -247,6 +247,36 @@ TILERT_API tilert_error* tilert_device_synchronize(tilert_device* device, tilert
 /* A released kernel's code stays on the GPU, since a CUDA graph may still hold it. This unloads such code. */
 TILERT_API tilert_error* tilert_device_trim(tilert_device* device);
 
+/* ---- Host functions, for kernels on the CPU and the simulator --------------------------------------------------- */
+
+/* Any C function, cast to this type. */
+typedef void (*tilert_function)(void);
+
+enum { TILERT_VALUE_INTEGER = 0, TILERT_VALUE_REAL = 1, TILERT_VALUE_ADDRESS = 2 };
+
+/* Only the field that `kind` names has a value. */
+typedef struct tilert_value {
+  int64_t kind;
+  int64_t integer;
+  double real;
+  void* address;
+} tilert_value;
+
+/* Sets the field of `result` that its `kind` names, and returns 0. Anything else ends the launch with
+ * TILERT_ERROR_KERNEL_FAULT. */
+typedef int32_t (*tilert_packed_callback)(void* user_data, const tilert_value* arguments, size_t count,
+                                          tilert_value* result);
+
+/* Give the device a `function` for T.call_extern, which must have exactly the types that the kernel calls it with, or
+ * a `callback` for T.call_packed. A name can be given once, and lasts as long as the device and its kernels. A launch
+ * that comes to a name which the device lacks ends with TILERT_ERROR_NOT_FOUND.
+ * Both are called from several threads at once, on stacks of tilert's with 128 KiB to spare. So they must be C, or as
+ * plain: they may not throw, call tilert, or enter a runtime such as Go's or Python's. */
+TILERT_API tilert_error* tilert_device_register_function(tilert_device* device, const char* name,
+                                                         tilert_function function);
+TILERT_API tilert_error* tilert_device_register_callback(tilert_device* device, const char* name,
+                                                         tilert_packed_callback callback, void* user_data);
+
 /* ---- Sources ---------------------------------------------------------------------------------------------------- */
 
 typedef struct tilert_source tilert_source;

@@ -1,7 +1,7 @@
 find_package(Boost REQUIRED CONFIG)
 
 # What the two libraries share. It sees the compiler's headers, for their plain data, but links nothing itself.
-add_library(tilert_api OBJECT artifact.cpp boundary.cpp context.cpp device.cpp dtype.cpp job.cpp kernel.cpp launch.cpp source.cpp)
+add_library(tilert_api OBJECT artifact.cpp boundary.cpp context.cpp device.cpp dtype.cpp functions.cpp job.cpp kernel.cpp launch.cpp source.cpp)
 tilert_include_as(api tilert_api PUBLIC)
 target_include_directories(tilert_api PUBLIC
   ${PROJECT_SOURCE_DIR}/include $<TARGET_PROPERTY:tilert_frontend,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -4,8 +4,10 @@
 
 #include "codegen/amdgpu/amdgpu.h"
 #include "codegen/amdgpu/code_object.h"
+#include "codegen/calls.h"
 #include "codegen/capabilities.h"
 #include "codegen/host/host.h"
+#include "codegen/libraries.h"
 #include "codegen/machine.h"
 #include "codegen/nvptx/nvptx.h"
 #include "support/error.h"
@@ -27,12 +29,19 @@ std::string translate(const ir::Program& program, const Target& target, Output o
                       std::vector<DeviceCode::Site>& sites) {
   expect(program.level == ir::Level::Thread, "code is generated from thread IR");
   for (const ir::Kernel& kernel : program.kernels) require_capabilities(kernel, target);
-  return compile_module(machine_of(program, target), output, [&](llvm::Module& module) {
+  const auto fill = [&](llvm::Module& module) {
+    link_libraries(module, program);
     for (size_t index = 0; index < program.kernels.size(); ++index) {
       const Unit unit{module, target, program, program.kernels[index], function_name(program, index)};
       emit(unit, sites);
     }
-  });
+    inline_libraries(module, program);
+  };
+  try {
+    return compile_module(machine_of(program, target), output, fill);
+  } catch (const Error& error) {
+    throw blame_calls(error, program, target);
+  }
 }
 
 std::string listing(const ir::Program& program, const Target& target, Output output) {

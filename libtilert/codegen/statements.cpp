@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/calls.h"
 #include "codegen/capabilities.h"
 #include "codegen/emitter.h"
 #include "ir/linear.h"
@@ -118,6 +119,16 @@ void Emitter::fail_if(Value* condition, const std::string& message) {
 
 template <ir::Op... Ops>
 void Emitter::emit(const ir::Stmt& stmt, ir::OpList<Ops...> /*common*/) {
+  if (const auto* address = stmt.as<ir::TakeAddress>()) return take_address(*this, *address);
+  if (const auto* call = stmt.as<ir::CallFunction>()) {
+    try {
+      if (!call_linked(*this, unit_, *call)) emit_own(stmt);
+      return;
+    } catch (Error& error) {
+      error.locate(location());
+      throw;
+    }
+  }
   if (!((stmt.is<Ops>() && (emit(*stmt.as<Ops>()), true)) || ...) && !is_idle(stmt, unit_.target)) emit_own(stmt);
 }
 

@@ -9,6 +9,6 @@ add_custom_command(OUTPUT build_id.cpp
   VERBATIM)
 
 tilert_part(compiler
-  SOURCES back_end.cpp build_id.cpp compiler.cpp cubin.cpp explain.cpp formulas.cpp large_stack.cpp plan.cpp
+  SOURCES back_end.cpp build_id.cpp compiler.cpp cubin.cpp explain.cpp formulas.cpp large_stack.cpp layouts.cpp plan.cpp
   USES artifact codegen frontend passes
   LIBRARIES Threads::Threads)

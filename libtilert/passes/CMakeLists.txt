@@ -1,6 +1,6 @@
 tilert_part(passes
   SOURCES
-    build.cpp context.cpp gemm_operands.cpp pipeline.cpp relay.cpp stages.cpp
+    apply_layouts.cpp build.cpp context.cpp gemm_operands.cpp pipeline.cpp relay.cpp stages.cpp
     analysis/async_copy.cpp analysis/channels.cpp analysis/divergence.cpp analysis/gemm_plan.cpp analysis/liveness.cpp
     analysis/exchange.cpp analysis/placement.cpp analysis/registers.cpp
     assume_multiples.cpp simplify.cpp order_blocks.cpp collapse_block.cpp resolve_views.cpp form_teams.cpp

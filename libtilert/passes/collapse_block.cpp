@@ -1,15 +1,17 @@
 #include <algorithm>
 
+#include "ir/call_ops.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
 namespace tilert::passes {
 namespace {
 
-/// An atomic outside a Parallel runs once in each thread, and so does a copy that adds a thread's own values.
+/// An atomic or a call outside a Parallel runs once in each thread, and so does a copy that adds a thread's own values.
 bool counts_threads(const Block& block) {
   return std::ranges::any_of(block, [](const Stmt& stmt) {
     if (const auto* copy = stmt.as<Copy>()) return copy->atomic_add && copy->from.buffer->scope == Scope::Local;
+    if (const auto* call = stmt.as<CallFunction>()) return !call->is_pure;
     if (stmt.is<Parallel>()) return false;
     return stmt.is<Atomic>() ||
            std::ranges::any_of(blocks_of(stmt), [](const Block* inner) { return counts_threads(*inner); });

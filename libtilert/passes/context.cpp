@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/shared_tiles.h"
 #include "passes/build.h"
 
 namespace tilert::passes {
@@ -64,14 +65,7 @@ void Context::swizzle(const BufferRef& tile) {
           .swizzle_bytes;
 }
 
-SharedLayout Context::shared_layout(const BufferRef& tile) const {
-  const std::vector<int64_t> shape = tile->extents();
-  return {.rows = shape.size() > 1 ? shape.end()[-2] : 1,
-          .columns = shape.back(),
-          .element_bytes = tile->type.bytes(),
-          .swizzle_bytes = kernel.allocation(tile).swizzle_bytes,
-          .packing = tile->type.is_packed() ? 2 : 1};
-}
+SharedLayout Context::shared_layout(const BufferRef& tile) const { return shared_layout_of(kernel.allocation(tile)); }
 
 const FragmentLayout& Context::layout_of(const BufferRef& fragment) const {
   const std::optional<FragmentLayout>& layout = kernel.allocation(fragment).layout;

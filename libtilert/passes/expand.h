@@ -12,6 +12,10 @@ bool is_private(const Context& context, const Stmt& stmt);
 Block expand_copy(const Context& context, const Stmt& stmt);
 Block expand_fill(const Context& context, const Stmt& stmt);
 
+/// Leaves no op with a region of a chosen buffer, so that its elements need not form a box: a copy or a fill becomes
+/// loops, and any other op works on a tile of its own.
+void expand_regions(Context& context, const std::function<bool(const BufferRef&)>& is_chosen);
+
 /// A gemm for one CPU thread: a register-blocked kernel of vector multiply-adds over a packed copy of b.
 Block vector_gemm(Context& context, const Gemm& gemm);
 

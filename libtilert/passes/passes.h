@@ -23,6 +23,9 @@ void collapse_block(Context& context);
 /// Leaves no view of an allocation. Views of tensors stay, since their own shape guards their accesses.
 void resolve_views(Context& context);
 
+/// Puts the elements of each shared tile where the user's layout says, if no swizzle does.
+void apply_layouts(Context& context);
+
 /// Turns a branch on a range of threads into Teams, if it holds tile ops or may need barriers.
 void form_teams(Context& context);
 

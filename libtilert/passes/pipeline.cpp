@@ -18,6 +18,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"order_blocks", order_blocks},  // After simplify, which would inline its divisions into every address.
     {"collapse_block", collapse_block},
     {"resolve_views", resolve_views},
+    {"apply_layouts", apply_layouts},
     {"form_teams", form_teams},
     {"keep_in_step", keep_in_step},
     {"assign_fragments", assign_fragments},

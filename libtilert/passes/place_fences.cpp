@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/call_ops.h"
 #include "passes/analysis/divergence.h"
 #include "passes/analysis/gemm_plan.h"
 #include "passes/build.h"
@@ -15,7 +16,8 @@ namespace {
 using Signals = OpList<Barrier, BarrierCount, SyncWarp, MbarrierArrive, ClusterArrive, GridBarrier, StartCopy, BulkCopy,
                        AtomicStore>;
 /// These touch shared memory, but not by ordinary loads and stores that are still to be fenced.
-using Unfenced = OpList<StartCopy, GemmWait, StoreByWarps, MbarrierArrive, MbarrierExpect, MbarrierWait, CpAsyncArrive>;
+using Unfenced = OpList<StartCopy, GemmWait, StoreByWarps, MbarrierArrive, MbarrierExpect, MbarrierWait, CpAsyncArrive,
+                        Wgmma, WgmmaWait, TakeAddress>;
 
 class FencePlacer {
  public:
@@ -23,7 +25,7 @@ class FencePlacer {
     walk(context.kernel.body, [&](const Stmt& stmt) {
       const auto* copy = stmt.as<StartCopy>();
       const bool is_tma = copy != nullptr && copy->engine == CopyEngine::Tma;
-      if (!is_tma && !stmt.is<BulkCopy>() && !is_warp_group_gemm(context, stmt)) return;
+      if (!is_tma && !is_among(stmt, OpList<BulkCopy, Wgmma>{}) && !is_warp_group_gemm(context, stmt)) return;
       for (const Touch& touch : own_touches(stmt)) {
         if (touch.buffer->scope == Scope::Shared) asynchronous_.push_back(touch);
       }

@@ -166,7 +166,10 @@ void plan_shared_memory(Context& context) {
     const int64_t bytes = allocation.buffer->bytes();
     // TMA needs whole lines, and CPU vectors like them.
     const int64_t plain = bytes >= SharedLayout::kLineBytes ? SharedLayout::kLineBytes : kTensorAlignment;
-    const int64_t alignment = std::max(plain, allocation.swizzle_bytes * SharedLayout::kPatternRows);
+    // A descriptor may read a tile whose layout is the kernel's own through any swizzle.
+    const int64_t swizzle =
+        allocation.keeps_layout && bytes > plain ? SharedLayout::kLineBytes : allocation.swizzle_bytes;
+    const int64_t alignment = std::max(plain, swizzle * SharedLayout::kPatternRows);
     tiles.push_back({&allocation, lifetimes.lives.at(allocation.buffer), bytes, alignment});
   }
   kernel.shared_bytes = place(tiles);

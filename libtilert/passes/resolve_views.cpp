@@ -32,6 +32,18 @@ Buffer split_into(Buffer buffer, DType type) {
   return buffer;
 }
 
+/// A layout that the user has given a shared tile still puts each byte where it was.
+void narrow_allocation(Allocation& allocation, const BufferRef& narrow) {
+  const int64_t parts = allocation.buffer->type.bits() / narrow->type.bits();
+  allocation.buffer = narrow;
+  allocation.layout.reset();
+  if (!allocation.index_map) return;
+  auto& [indices, offset] = *allocation.index_map;
+  const Var column = counter("column", narrow->shape.back());
+  offset = substitute(offset, indices.back(), column / parts) * parts + column % parts;
+  indices.back() = column;
+}
+
 Buffer stored_as(const Buffer& storage, DType type) {
   if (type.bits() <= storage.type.bits()) return split_into(storage, type);
   Buffer joined = storage;
@@ -59,7 +71,9 @@ class StorageNarrower final : public Rewriter {
     for (const Touch& touch : touches(kernel.body)) {
       const BufferRef& storage = storage_of(touch.buffer);
       if (storage->scope == Scope::Global) continue;
-      const bool is_shared = storage->scope == Scope::Shared;
+      const Allocation& allocation = kernel.allocation(storage);
+      // A tile with a layout keeps its rows, and so can only be split.
+      const bool is_shared = storage->scope == Scope::Shared && !allocation.index_map && allocation.swizzle_bytes == 0;
       const DType type =
           is_shared || touch.buffer->type.bits() < storage->type.bits() ? touch.buffer->type : storage->type;
       const int cost = 3 * type.bits() + (is_shared && touch.access == Access::Update ? 0
@@ -70,7 +84,7 @@ class StorageNarrower final : public Rewriter {
     for (const auto& [storage, choice] : best) {
       if (choice.second != storage->type) narrowed_[storage] = make_buffer(stored_as(*storage, choice.second));
     }
-    for (const auto& [storage, narrow] : narrowed_) kernel.allocation(storage) = {narrow};
+    for (const auto& [storage, narrow] : narrowed_) narrow_allocation(kernel.allocation(storage), narrow);
   }
 
  private:
@@ -134,14 +148,15 @@ class ViewResolver final : public Rewriter {
   }
 };
 
-/// Gives an op a tile of its own in place of each region of a view, which need not be a box of the storage.
+/// Gives an op a tile of its own in place of each region of a chosen buffer.
 class OperandCopier final : public Fields {
  public:
-  explicit OperandCopier(Context& context) : context_(context) {}
+  OperandCopier(Context& context, const std::function<bool(const BufferRef&)>& is_chosen)
+      : context_(context), is_chosen_(is_chosen) {}
 
   void region(std::string_view /*name*/, Region& field, Access access) override {
     if (!field.buffer) return;
-    if (!is_resolved_view(field.buffer)) return;
+    if (!field.buffer || !is_chosen_(field.buffer)) return;
     const Buffer& view = *field.buffer;
     const Region tile =
         Region::whole(context_.temporary(view.name, view.type, view.scope, constant_extents(field), view.location));
@@ -155,23 +170,31 @@ class OperandCopier final : public Fields {
 
  private:
   Context& context_;
+  const std::function<bool(const BufferRef&)>& is_chosen_;
 };
 
 }  // namespace
 
-void resolve_views(Context& context) {
-  StorageNarrower(context.kernel).rewrite(context.kernel.body);
+void expand_regions(Context& context, const std::function<bool(const BufferRef&)>& is_chosen) {
   expand_each(context.kernel.body, [&](Stmt stmt, Block& out) {
-    if (std::ranges::none_of(own_touches(stmt), is_resolved_view, &Touch::buffer))
-      return out.push_back(std::move(stmt));
+    if (std::ranges::none_of(own_touches(stmt), is_chosen, &Touch::buffer)) return out.push_back(std::move(stmt));
     if (stmt.is<Copy>()) return append(out, expand_copy(context, stmt));
     if (stmt.is<Fill>()) return append(out, expand_fill(context, stmt));
-    OperandCopier copier(context);
+    if (const auto* copy = stmt.as<StartCopy>()) {
+      out = expand_copy(context, Copy{copy->from, copy->to});
+      return out.push_back(Barrier{});
+    }
+    OperandCopier copier(context, is_chosen);
     stmt.visit(copier);
     append(out, std::move(copier.before));
     out.push_back(std::move(stmt));
     append(out, std::move(copier.after));
   });
+}
+
+void resolve_views(Context& context) {
+  StorageNarrower(context.kernel).rewrite(context.kernel.body);
+  expand_regions(context, is_resolved_view);
   expand_each(context.kernel.body, [](Stmt stmt, Block& out) {
     const auto* store = stmt.as<Store>();
     store != nullptr&& is_composite(store->to.buffer) ? store_pieces(*store, out) : out.push_back(std::move(stmt));

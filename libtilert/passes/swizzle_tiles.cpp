@@ -11,7 +11,7 @@ void swizzle_tiles(Context& context) {
   });
   for (const Allocation& allocation : context.kernel.allocations) {
     if (allocation.buffer->scope != Scope::Shared) continue;
-    if (!linear.contains(allocation.buffer)) context.swizzle(allocation.buffer);
+    if (!linear.contains(allocation.buffer) && !allocation.keeps_layout) context.swizzle(allocation.buffer);
     if (is_overwritten_before_reads(context.kernel.body, allocation.buffer))
       context.transient.insert(allocation.buffer);
   }

@@ -88,6 +88,7 @@ void wgmma(CheckedGang& gang, Calls group) {
   const int depth = op.is_sparse() ? 2 * a_depth : a_depth;
   std::array<float, size_t{kMostDepth} * kMostColumns> b;
   SharedMatrix(gang, who, shared, input, op.b_descriptor, op.b_mn_major != 0).read(0, n, depth, b.data(), 1, n);
+  if (op.negates != 0) std::transform(b.begin(), b.begin() + depth * op.n, b.begin(), std::negate());
   for (int warp = 0; warp < kWarpGroupThreads / kWarpThreads; ++warp) {
     const Calls lanes = group.subspan(static_cast<size_t>(warp) * kWarpThreads, kWarpThreads);
     WarpA a;

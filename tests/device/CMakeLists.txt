@@ -1,7 +1,7 @@
 # One program that needs only ../lib and ../bin, so that it can be carried with them to a machine with a GPU.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels/*.py)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels/*.py ${PROJECT_SOURCE_DIR}/examples/gemm_*.py)
 
 tilert_test(device SOURCES ${sources})
 tilert_client(device_test)

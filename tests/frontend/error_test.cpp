@@ -70,9 +70,9 @@ TEST(Errors, Views) {
 }
 
 TEST(Errors, WhatCannotWorkIsRefusedOnlyWhereItIsCalled) {
-  EXPECT_EQ(statements("T.import_source('// C++')\nf = T.call_extern\nI[0] = 1"), "I[0] = 1");
-  EXPECT_THAT(statements("T.call_extern('int32', 'decode')"),
-              reports("5:3: error: tilert does not support T.call_extern", "C++ compiler"));
+  EXPECT_EQ(statements("T.import_source('// C++')\nf = T.CUDASourceCodeKernel\nI[0] = 1"), "I[0] = 1");
+  EXPECT_THAT(statements("T.CUDASourceCodeKernel(1)"),
+              reports("5:3: error: tilert does not support T.CUDASourceCodeKernel", "C++ compiler"));
   EXPECT_THAT(statements("T.alloc_tmem((128, 128), 'float32')"),
               reports("5:3: error: tilert does not support", "Blackwell"));
 }

@@ -4,8 +4,9 @@ namespace tilert::test {
 namespace {
 
 TEST(Manual, EachExampleCompilesOrGivesTheErrorShownBelowIt) {
-  const std::string manual =
-      read_file(TILERT_SOURCE_DIR "/docs/language.md") + read_file(TILERT_SOURCE_DIR "/docs/threads.md");
+  const std::string manual = read_file(TILERT_SOURCE_DIR "/docs/language.md") +
+                             read_file(TILERT_SOURCE_DIR "/docs/threads.md") +
+                             read_file(TILERT_SOURCE_DIR "/docs/intrinsics.md");
   const std::string opening = "```python\n";
   ASSERT_THAT(manual, HasSubstr(opening));
   for (size_t at = 0; (at = manual.find(opening, at)) != std::string::npos;) {

@@ -66,7 +66,7 @@ TEST(Tiles, AReducerIsUpdatedOnlyInParallelLoopsThatDoNotReadIt) {
   EXPECT_THAT(statements(start + "for i in T.Parallel(4): r[i] += F[i]"), Not(HasSubstr("partial")));
 }
 
-TEST(Layouts, OnlyThoseOfTensorsAreKept) {
+TEST(Layouts, OfTensors) {
   const auto annotated = [](const char* map) {
     return outcome(kernel_of(format("S = T.alloc_shared((8, 64), 'float16')\nT.annotate_layout({})", map)), {}, "k");
   };
@@ -74,7 +74,7 @@ TEST(Layouts, OnlyThoseOfTensorsAreKept) {
               HasSubstr("int64(i0 % 2) * 4 + int64(i0 // 2)"));
   EXPECT_THAT(annotated("{I: T.Layout((8,), lambda i: i * 2)}"), HasSubstr("needs more room than its shape"));
   EXPECT_THAT(annotated("{I: T.Layout((4,), lambda i: i)}"), HasSubstr("its layout has (4,)"));
-  EXPECT_THAT(annotated("{H: tilelang.layout.make_swizzled_layout(H)}"), HasSubstr("only a hint"));
+  EXPECT_THAT(annotated("{I: T.Layout((8,), lambda i: i).inverse()}"), HasSubstr("only a hint"));
 }
 
 // The values are those that TileLang 0.1.13 gives.

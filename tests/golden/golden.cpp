@@ -32,6 +32,15 @@ std::vector<std::vector<int64_t>> read_entries(std::string_view file, const std:
   return entries;
 }
 
+Table read_table(const std::vector<std::string>& cells) {
+  return {std::stoll(cells.at(Rows)),
+          std::stoll(cells.at(Columns)),
+          std::stoll(cells.at(Bits)),
+          cells.at(Note),
+          read_entries(cells.at(File), cells.at(Id)),
+          cells.at(Name)};
+}
+
 }  // namespace
 
 bool available() { return open("index.tsv").good(); }
@@ -46,13 +55,22 @@ std::vector<std::pair<std::string, std::string>> tables_in(std::string_view file
   return found;
 }
 
+std::vector<Table> all_tables(std::string_view file) {
+  std::vector<Table> found;
+  std::ifstream index = open("index.tsv");
+  for (std::string line; std::getline(index, line);) {
+    const std::vector<std::string> cells = split_at_tabs(line);
+    if (cells.at(File) == file) found.push_back(read_table(cells));
+  }
+  return found;
+}
+
 Table table(std::string_view file, std::string_view name, std::string_view operand) {
   std::ifstream index = open("index.tsv");
   for (std::string line; std::getline(index, line);) {
     const std::vector<std::string> cells = split_at_tabs(line);
     if (cells.at(File) != file || cells.at(Name) != name || cells.at(Operand) != operand) continue;
-    Table found{std::stoll(cells.at(Rows)), std::stoll(cells.at(Columns)), std::stoll(cells.at(Bits)), cells.at(Note),
-                read_entries(file, cells.at(Id))};
+    Table found = read_table(cells);
     if (found.entries.size() == std::stoull(cells.at(Entries))) return found;
   }
   throw std::runtime_error(std::string("no whole golden table for ").append(name).append(" ").append(operand));

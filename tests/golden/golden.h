@@ -19,12 +19,16 @@ struct Table {
   /// Each line without its id: {lane, element, row, column} for registers, {mn, k, byte} for a shared operand,
   /// {byte, swizzled byte} for a swizzle.
   std::vector<std::vector<int64_t>> entries;
+  std::string name;
 };
 
 bool available();
 
 /// The name and the operand of each table in a file.
 std::vector<std::pair<std::string, std::string>> tables_in(std::string_view file);
+
+/// Several may have one name, for tiles of different shapes.
+std::vector<Table> all_tables(std::string_view file);
 
 /// For example `table("nv_mma_sync.tsv", "m16n8k16.f32.f16", "A")`. Throws if the index lists no such table.
 Table table(std::string_view file, std::string_view name, std::string_view operand);

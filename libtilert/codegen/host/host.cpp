@@ -9,6 +9,7 @@
 #include <set>
 
 #include "artifact/host_abi.h"
+#include "codegen/calls.h"
 #include "codegen/capabilities.h"
 #include "codegen/codegen.h"
 #include "codegen/emitter.h"
@@ -129,6 +130,7 @@ class HostEmitter final : public Emitter, private ir::Fields {
   }
 
   void emit_own(const ir::Stmt& stmt) override {
+    if (const auto* op = stmt.as<ir::CallFunction>()) return emit(*op);
     if (const auto* op = stmt.as<ir::AtomicLoad>()) return emit(*op);
     if (const auto* op = stmt.as<ir::AtomicStore>()) return emit(*op);
     if (const auto* op = stmt.as<ir::RemoteLoad>()) return emit(*op);
@@ -141,6 +143,12 @@ class HostEmitter final : public Emitter, private ir::Fields {
     Value* result = call(static_cast<host::Op>(name - host::kOpNames.begin()), print != nullptr ? print->format : "");
     for (const ir::Var& var : ir::definitions_of(stmt)) define(var, arithmetic_->from_bits(result, var.type()));
     if (stmt.is<ir::Exit>()) end_thread();
+  }
+
+  void emit(const ir::CallFunction& op) {
+    push(op.linkage == ir::Linkage::Packed ? 1 : 0);
+    Value* callee = b_.CreateIntToPtr(call(host::Op::FindFunction, op.function), b_.getPtrTy());
+    fail_if(call_registered(*this, op, callee), format("the callback '{}' failed", op.function));
   }
 
   void emit(const ir::AtomicLoad& op) {

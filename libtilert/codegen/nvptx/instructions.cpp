@@ -241,7 +241,7 @@ void Instructions::emit(const ir::Wgmma& op) {
     options = format("${}", first_input + inputs.size());
     inputs.push_back(accumulate);
   }
-  if (op.input.is_float()) options += ", 1, 1";  // Neither operand is negated.
+  if (op.input.is_float()) options += op.negates ? ", -1, 1" : ", 1, 1";
   if (op.input.bytes() == 2 && op.a_descriptor) options += op.a_mn_major ? ", 1" : ", 0";
   if (op.input.bytes() == 2) options += op.b_mn_major ? ", 1" : ", 0";
 

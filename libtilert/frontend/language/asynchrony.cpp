@@ -1,6 +1,9 @@
 // Copies and matrix products that the kernel starts, and later waits for.
 
+#include <bit>
+
 #include "frontend/language/gemm.h"
+#include "frontend/language/instructions.h"
 #include "frontend/language/language.h"
 #include "frontend/language/threads.h"
 #include "frontend/trace/arithmetic.h"
@@ -67,6 +70,12 @@ Value cp_async(Call& call) {
   const int64_t count = integer_within(call, "num_elems", 1, 128 / to.buffer->type.bits());
   const ir::Expr valid = builder.snapshot(to_condition(call.value_or("predicate", true), call.describe("predicate")));
   const int64_t bits = count * to.buffer->type.bits();
+  if (!std::has_single_bit<uint64_t>(bits))
+    throw mistake("{} moves 4, 8 or 16 bytes, which {} elements of {} never come to", call.name, count,
+                  to.buffer->type.name());
+  check_alignment(to, bits / 8, call.describe("dst_access_ptr"));
+  if (from.buffer->shape.back().range().is_multiple_of(count))
+    check_alignment(from, bits / 8, call.describe("src_access_ptr"));
   if ((bits == 32 || bits == 64 || bits == 128) && from.buffer->shape.back().range().is_multiple_of(count)) {
     builder.emit(ir::CpAsync{from, to, bits / 8, valid & in_bounds(from)});
     return {};
@@ -152,9 +161,6 @@ void define_asynchrony(Library& library) {
                    wgmma_gemm);
   library.function("T.wait_wgmma", "id", wait_for_gemms("id"));
   library.function("T.warpgroup_wait", "num_mma", wait_for_gemms("num_mma"));
-  // T.wgmma_gemm fences its registers and commits by itself.
-  library.function("T.warpgroup_arrive T.warpgroup_commit_batch T.warpgroup_fence_operand", "*arguments **keywords",
-                   ignore);
 }
 
 }  // namespace tilert::frontend

@@ -19,7 +19,7 @@ Value use_swizzle(Call& call) {
 void define_hints(Library& library) {
   library.function("T.use_swizzle", "panel_size order? enable?", use_swizzle);
   library.function(
-      "T.start_profile_intrinsic T.end_profile_intrinsic T.tvm_tuple "
+      "T.tvm_tuple "
       "T.assume T.evaluate T.annotate_l2_hit_ratio T.disable_warp_group_reg_alloc "
       "T.no_set_max_nreg T.import_source T.func_attr T.reads T.writes tilelang.disable_cache tilelang.enable_cache "
       "tilelang.set_log_level tilelang.tools.cuda.iket.mark tilelang.tools.cuda.iket.payload T.annotate_ws_schedule",

@@ -1,44 +1,26 @@
 // Single instructions on a warp's registers, for kernels that do their own tiling.
 
+#include "frontend/language/instructions.h"
+
 #include <algorithm>
 
 #include "frontend/language/language.h"
-#include "frontend/language/threads.h"
 #include "frontend/python/containers.h"
+#include "frontend/python/modules.h"
+#include "frontend/python/operations.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
 #include "frontend/trace/dtypes.h"
+#include "ir/printer.h"
 
 namespace tilert::frontend {
 namespace {
 
 using ir::Scope;
 
-/// The first of the elements that fill `bytes` of a thread's own array.
-ir::Element checked_registers(const ir::Element& first, int64_t bytes, const std::string& what) {
-  const ir::Buffer& buffer = *first.buffer;
-  if (buffer.scope != Scope::Local)
-    throw mistake("{} must be an array made by T.alloc_local, which {} is not", what, buffer.name);
-  const ir::Range position = position_of(first).range();
-  const int64_t count = bytes * 8 / buffer.type.bits();
-  if (position.max < 0 || position.min + count > buffer.element_count())
-    throw mistake("{} takes {} elements, and reaches outside {}", what, count, spell(ir::Region::whole(first.buffer)));
-  if (position.min == position.max && position.min * buffer.type.bits() % 32 != 0)
-    throw mistake("{} must begin at a whole register, not at element {} of {}", what, position.min, buffer.name);
-  return first;
-}
-
-ir::Element offset_element(const Call& call, std::string_view base, std::string_view offset) {
-  const ir::Element first = to_element(call.in, call[base], call.describe(base));
-  const ir::Expr more = to_index(call[offset], call.describe(offset));
-  return element_at_position(first.buffer, index_binary(ir::ExprKind::Add, position_of(first), more));
-}
-
-DType abbreviated_type(const Call& call, std::string_view parameter) {
-  const std::map<std::string, DType> abbreviations{
-      {"fp16", kFloat16}, {"bf16", kBFloat16}, {"fp32", kFloat32}, {"tf32", kFloat32}};
-  const auto found = abbreviations.find(call.text(parameter));
-  return found != abbreviations.end() ? found->second : to_dtype(call[parameter], call.describe(parameter));
+bool is_misaligned(const ir::Element& element, int64_t bytes) {
+  const int64_t count = bytes * 8 / element.buffer->type.bits();
+  return count > 1 && element.buffer->strides.empty() && (position_of(element) % count).range().min > 0;
 }
 
 Value mma(Call& call) {
@@ -56,28 +38,13 @@ Value mma(Call& call) {
     throw mistake("this mma.sync takes A by \"row\" and B by \"col\"");
   if (call.flag("saturate", false) || call.has("operator")) throw unsupported("tilert's mma.sync only adds, and wraps");
 
-  const auto operand = [&](const char* base, const char* offset, DType type, int64_t bytes) {
-    ir::Element first = checked_registers(offset_element(call, base, offset), bytes, call.describe(base));
-    if (first.buffer->type != type)
-      throw mistake("{} must hold {}, but {} is {}", call.describe(base), type.name(), first.buffer->name,
-                    first.buffer->type.name());
-    return first;
-  };
   call.in.builder().emit_collective(
-      ir::Mma{operand("multiplicand_a", "a_index", input, 16), operand("multiplicand_b", "b_index", input, 8),
-              operand("accumulator", "c_index", sum, int64_t{4} * sum.bytes()), 16, 8, 256 / input.bits()},
+      ir::Mma{register_operand(call, "multiplicand_a", "a_index", input, 16),
+              register_operand(call, "multiplicand_b", "b_index", input, 8),
+              register_operand(call, "accumulator", "c_index", sum, int64_t{4} * sum.bytes()), 16, 8,
+              256 / input.bits()},
       call.name);
   return {};
-}
-
-ir::Element shared_row(const Call& call, std::string_view parameter) {
-  ir::Element row = to_element(call.in, call[parameter], call.describe(parameter));
-  if (row.buffer->scope != Scope::Shared)
-    throw mistake("{} must be in shared memory, which {} is not", call.describe(parameter), row.buffer->name);
-  if (const auto at = position_of(row).as_integer(); at && *at * row.buffer->type.bits() % 128 != 0)
-    throw mistake("{} must be aligned to 16 bytes, which element {} of {} is not", call.describe(parameter), *at,
-                  row.buffer->name);
-  return row;
 }
 
 int64_t checked_count(const Call& call, int64_t count) {
@@ -150,11 +117,82 @@ Value bulk_copy(Call& call) {
     throw mistake("{} has strides, so its bytes are not one run", op.from.buffer->name);
   if (const auto bytes = op.bytes.as_integer(); bytes && (*bytes < 0 || *bytes % 16 != 0))
     throw mistake("{} must be a multiple of 16, not {}", call.describe("bytes"), *bytes);
+  check_alignment(op.from, 16, call.describe("global_ptr"));
+  check_alignment(op.to, 16, call.describe("shared_ptr"));
   call.in.builder().emit(op);
   return {};
 }
 
+Value buffer_of(Call& call) { return call.in.make<BufferValue>(to_region(call.in, call["self"], "this").buffer); }
+
+Value indices_after(Call& call) {
+  const ir::Element at = offset_element(call, "self", "count");
+  if (!at.buffer->strides.empty())
+    throw unsupported("tilert cannot step through {}, which has strides", at.buffer->name);
+  Values indices;
+  std::ranges::transform(at.indices, std::back_inserter(indices), at_run_time);
+  return make_tuple(call.in, std::move(indices));
+}
+
 }  // namespace
+
+ir::Element checked_registers(const ir::Element& first, int64_t bytes, const std::string& what) {
+  const ir::Buffer& buffer = *first.buffer;
+  if (buffer.scope != Scope::Local)
+    throw mistake("{} must be an array made by T.alloc_local, which {} is not", what, buffer.name);
+  const ir::Range position = position_of(first).range();
+  const int64_t count = bytes * 8 / buffer.type.bits();
+  if (position.max < 0 || position.min + count > buffer.element_count())
+    throw mistake("{} takes {} elements, and reaches outside {}", what, count, spell(ir::Region::whole(first.buffer)));
+  if (is_misaligned(first, 4))
+    throw mistake("{} must begin at a whole register, not at element {} of {}", what, ir::print(position_of(first)),
+                  buffer.name);
+  return first;
+}
+
+ir::Element offset_element(const Call& call, std::string_view base, std::string_view offset) {
+  const ir::Element first = to_element(call.in, call[base], call.describe(base));
+  const ir::Expr more = to_index(call[offset], call.describe(offset));
+  return element_at_position(first.buffer, index_binary(ir::ExprKind::Add, position_of(first), more));
+}
+
+DType abbreviated_type(const Call& call, std::string_view parameter) {
+  const std::map<std::string, DType> abbreviations{{"fp16", kFloat16}, {"bf16", kBFloat16},   {"fp32", kFloat32},
+                                                   {"tf32", kFloat32}, {"e4m3", kFloat8E4M3}, {"e5m2", kFloat8E5M2},
+                                                   {"s8", kInt8},      {"s32", kInt32}};
+  const auto found = abbreviations.find(call.text(parameter));
+  return found != abbreviations.end() ? found->second : to_dtype(call[parameter], call.describe(parameter));
+}
+
+ir::Element register_operand(const Call& call, std::string_view base, std::string_view offset, DType type,
+                             int64_t bytes) {
+  ir::Element first = checked_registers(offset_element(call, base, offset), bytes, call.describe(base));
+  if (first.buffer->type != type)
+    throw mistake("{} must hold {}, but {} is {}", call.describe(base), type.name(), first.buffer->name,
+                  first.buffer->type.name());
+  return first;
+}
+
+void check_alignment(const ir::Element& element, int64_t bytes, const std::string& what) {
+  if (is_misaligned(element, bytes))
+    throw mistake("{} must be aligned to {} bytes, which element {} of {} is not", what, bytes,
+                  ir::print(position_of(element)), element.buffer->name);
+}
+
+ir::Element shared_row(const Call& call, std::string_view parameter) {
+  ir::Element row = to_element(call.in, call[parameter], call.describe(parameter));
+  if (row.buffer->scope != Scope::Shared)
+    throw mistake("{} must be in shared memory, which {} is not", call.describe(parameter), row.buffer->name);
+  check_alignment(row, 16, call.describe(parameter));
+  return row;
+}
+
+Value wmma_fragment(const Call& call) {
+  const Value shape = call["shape"].as<Sequence>() != nullptr ? call["shape"] : make_tuple(call.in, {call["shape"]});
+  const std::string& name = call.rest.result_name;
+  return frontend::call(call.in, call.in.modules->embedded("wmma").find(call.in, "Fragment").value(),
+                        {{name.empty() ? "fragment" : name, shape, call.value_or("dtype", "float32"), call["scope"]}});
+}
 
 void define_instructions(Library& library) {
   library.function(
@@ -168,8 +206,12 @@ void define_instructions(Library& library) {
   library.function("T.mma_store", "dtype m n dst_ptr src_ptr src_offset dst_stride", store);
   library.function("T.ptx_cp_async_bulk", "dtype shared_ptr shared_offset global_ptr global_offset bytes barrier_id",
                    bulk_copy);
-  // For the modules of ../modules, which take a buffer and a region alike.
-  library.property("Buffer.buffer", [](Call& call) { return call["self"]; });
+  define_embedded(library, "wmma",
+                  "T.tvm_fill_fragment T.tvm_load_matrix_sync T.tvm_store_matrix_sync T.tvm_mma_sync T.tvm_bmma_sync");
+  library.function("T.undef", "dtype?", [](Call& /*call*/) { return at_run_time(ir::constant(0)); });
+  // For the modules of ../modules, which take a buffer, a region, an element and an address alike.
+  library.property("Buffer.buffer PrimExpr.buffer address.buffer", buffer_of);
+  library.function("address.indices_after", "self count", indices_after);
   library.property("Buffer.origin BufferRegion.origin", [](Call& call) {
     const ir::Region region = *as_region(call["self"]);
     return make_list(call.in, {region.origin.begin(), region.origin.end()});

@@ -1,5 +1,7 @@
 #include "frontend/language/language.h"
 
+#include "frontend/python/modules.h"
+
 namespace tilert::frontend {
 namespace {
 
@@ -44,6 +46,9 @@ Library* make_library() {
            define_flags,
            define_asynchrony,
            define_instructions,
+           define_wgmma,
+           define_calls,
+           define_profiling,
            define_roles,
            define_clusters,
            define_printing,
@@ -56,6 +61,14 @@ Library* make_library() {
 }
 
 }  // namespace
+
+void define_embedded(Library& library, const char* module, std::string_view names) {
+  library.property(names, [module](Call& call) {
+    return call.in.modules->embedded(module)
+        .find(call.in, std::string(call.name.substr(call.name.rfind('.') + 1)))
+        .value();
+  });
+}
 
 const Library& standard_library() {
   // Never destroyed, since the host may exit while a thread is compiling.

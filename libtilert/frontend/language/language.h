@@ -32,6 +32,9 @@ void define_barriers(Library& library);
 void define_flags(Library& library);
 void define_asynchrony(Library& library);
 void define_instructions(Library& library);
+void define_wgmma(Library& library);
+void define_calls(Library& library);
+void define_profiling(Library& library);
 void define_roles(Library& library);
 void define_clusters(Library& library);
 void define_printing(Library& library);
@@ -45,6 +48,9 @@ void define_hints(Library& library);
 void define_device_queries(Library& library);
 /// Comes last: it gives a reason for each name that is still missing.
 void define_unsupported(Library& library);
+
+/// Makes each of `names` stand for what a file of ../modules calls by its last part.
+void define_embedded(Library& library, const char* module, std::string_view names);
 
 /// The body of a function that has no effect on what a kernel computes.
 inline Value ignore(Call& /*call*/) { return {}; }

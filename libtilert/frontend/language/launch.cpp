@@ -1,5 +1,6 @@
 // T.Kernel, and where a thread finds itself in it.
 
+#include "frontend/language/instructions.h"
 #include "frontend/language/language.h"
 #include "frontend/language/threads.h"
 #include "frontend/limits.h"
@@ -54,7 +55,10 @@ Value kernel(Call& call) {
       body.trace(indices);
       end_cluster(builder);
     });
-    check_register_budget(builder.program.kernels.back());
+    ir::Kernel& traced = builder.program.kernels.back();
+    check_register_budget(traced);
+    connect_wgmmas(traced);
+    report_regions(traced);
   };
   return call.in.make<Construct>(Construct::Keyword::With, open);
 }

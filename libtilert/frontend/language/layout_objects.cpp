@@ -250,14 +250,9 @@ Value fragment_8x8(Call& call, size_t row) {
   return made;
 }
 
-Layout* layout_of_buffer(const Call& call) {
+Value linear_layout(Call& call) {
   auto* made = call.in.make<Layout>();
   made->shape = to_region(call.in, call["buffer"], call.describe("buffer")).buffer->shape;
-  return made;
-}
-
-Value linear_layout(Call& call) {
-  Layout* made = layout_of_buffer(call);
   made->index = [made](const Indices& at) { return Indices{row_major(at, made->shape)}; };
   return made;
 }
@@ -312,12 +307,12 @@ void define_layout_objects(Library& library) {
   });
   library.function("T.Fragment tilelang.Fragment", "shape forward_fn? forward_thread_fn? replicate? forward_index_fn?",
                    make_fragment);
-  library.function(
-      "tilelang.make_swizzled_layout tilelang.make_mma_swizzle_layout tilelang.make_wgmma_swizzled_layout "
-      "tilelang.make_volta_swizzled_layout tilelang.make_tcgen05mma_swizzled_layout "
-      "tilelang.make_full_bank_swizzled_layout tilelang.make_half_bank_swizzled_layout "
-      "tilelang.make_quarter_bank_swizzled_layout",
-      "buffer *arguments **keywords", layout_of_buffer);
+  define_embedded(library, "swizzle",
+                  "tilelang.make_swizzled_layout tilelang.make_wgmma_swizzled_layout "
+                  "tilelang.make_volta_swizzled_layout tilelang.make_tcgen05mma_swizzled_layout "
+                  "tilelang.make_full_bank_swizzled_layout tilelang.make_half_bank_swizzled_layout "
+                  "tilelang.make_quarter_bank_swizzled_layout");
+  define_embedded(library, "mma_layout", "tilelang.make_mma_swizzle_layout");
   library.function("tilelang.make_linear_layout", "buffer", linear_layout);
   library.function("tilelang.make_fully_replicated_layout_fragment", "buffer threads", replicated_fragment);
   library.function("tilelang.make_gemm_fragment_8x8", "", [](Call& call) { return fragment_8x8(call, 0); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/language/instructions.h"
 #include "frontend/language/language.h"
 #include "frontend/limits.h"
 #include "frontend/python/containers.h"
@@ -98,7 +99,8 @@ Native::Body tensor_type(Scope scope) {
 }
 
 Native::Body allocation(Scope scope) {
-  return [scope](Call& call) {
+  return [scope](Call& call) -> Value {
+    if (call.text("scope", "").starts_with("wmma.")) return wmma_fragment(call);
     const bool in_kernel = call.in.builder().in_kernel();
     ir::Buffer buffer = describe_buffer(call, call["shape"], call.value_or("dtype", "float32"), scope);
     if (call.name == "T.alloc_buffer" && in_kernel && buffer.scope == Scope::Global)

@@ -18,8 +18,7 @@ void refuse(Library& library, std::string_view names, const char* reason) {
 }  // namespace
 
 void define_unsupported(Library& library) {
-  refuse(library, "call_extern call_pure_extern call_intrin CUDASourceCodeKernel",
-         "it needs a CUDA C++ compiler; write the function in TileLang");
+  refuse(library, "CUDASourceCodeKernel", "it needs a CUDA C++ compiler; write the function in TileLang");
   refuse(library,
          "alloc_tmem deallocate_tmem tcgen05_gemm tcgen05_mma tcgen05_mma_arrive tcgen05_before_thread_sync "
          "tcgen05_after_thread_sync tcgen05_gemm_blockscaled tcgen05_mma_blockscaled tcgen05_sf_warp_transpose "
@@ -28,26 +27,25 @@ void define_unsupported(Library& library) {
          "tma_gather4_bytes",
          "it needs a Blackwell GPU, for which tilert has no target; use T.copy, and T.gemm into a fragment");
   refuse(library,
-         "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_ss ptx_wgmma_rs ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
+         "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
          "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss tvm_mfma_store tvm_rdna_wmma_store "
-         "tvm_fill_fragment tvm_load_matrix_sync tvm_store_matrix_sync tvm_mma_sync tvm_bmma_sync "
-         "alloc_descriptor alloc_wgmma_desc initialize_wgmma_descriptor increase_descriptor_offset "
          "create_tma_descriptor tma_load mfma mfma_store rdna_wmma rdna_wmma_store tvm_mfma tvm_rdna_wmma",
          "tilert does not offer this instruction singly; use T.gemm, T.wgmma_gemm, T.ptx_mma or T.tma_copy");
   refuse(library, "sblock block launch_thread env_thread decl_buffer sblock_attr block_attr allocate let bind region",
          "it is part of TVM's IR; write the kernel with T.Kernel and T.alloc_*");
-  refuse(library, "call_packed call_cpacked tvm_call_packed tvm_call_cpacked call_llvm_intrin call_llvm_pure_intrin",
-         "it calls into TVM's runtime or back end; write the function in TileLang");
   refuse(library,
          "TensorCoreIntrinEmitterWithLadderTransform TensorCoreIntrinEmitterSM120 "
          "SparseTensorCoreIntrinEmitter WGMMATensorCoreIntrinEmitter TCGEN05TensorCoreIntrinEmitter "
          "MatrixCoreIntrinEmitter MatrixCorePreshuffleIntrinEmitter WMMAIntrinEmitter",
          "use T.gemm, or TensorCoreIntrinEmitter");
+  refuse(library, "call_packed_lowered call_cpacked_lowered tvm_stack_alloca",
+         "it is a stage of TVM's own calls; pass the arguments straight to T.call_packed");
+  refuse(library, "tvm_stack_make_shape tvm_stack_make_array tvm_struct_get tvm_struct_set",
+         "it works on TVM's tensor descriptors; use T.make_tensor, and a tensor's .shape and .strides");
+  refuse(library, "tvm_throw_last_error", "it belongs to TVM's host wrappers; end a launch with T.device_assert");
   refuse(library,
-         "call_packed_lowered call_cpacked_lowered tvm_stack_alloca tvm_stack_make_shape tvm_stack_make_array "
-         "tvm_struct_get tvm_struct_set tvm_throw_last_error lookup_param anylist_getitem anylist_resetitem "
-         "anylist_setitem_call_packed anylist_setitem_call_cpacked TVMBackendAllocWorkspace TVMBackendFreeWorkspace",
-         "it belongs to TVM's host wrappers; pass tensors as parameters, and take scratch memory from T.alloc_global");
+         "lookup_param anylist_getitem anylist_resetitem anylist_setitem_call_packed anylist_setitem_call_cpacked",
+         "it reaches into TVM's modules or its virtual machine; pass tensors and scalars as parameters");
   refuse(library, "BaseTileScheduler", "use T.PersistentTileScheduler, or a @T.meta_class of your own");
   refuse(library, "Ref PrimExpr Var StringImm PrimFunc JITFunc KernelLaunchFrame WarpSpecializeFrame",
          "it can only be a type hint");

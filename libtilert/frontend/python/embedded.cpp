@@ -4,6 +4,7 @@
 
 #include "frontend/python/interpreter.h"
 #include "frontend/python/modules.h"
+#include "frontend/syntax/parser.h"
 
 namespace tilert::frontend {
 
@@ -13,7 +14,7 @@ Module& Modules::embedded(const std::string& name) {
   };
   const std::string path = "tilelang." + name;
   if (!loaded_.contains(path)) {
-    const SourceFile file{format("<module {}>", path), std::string(kTexts.at(name + ".py"))};
+    const SourceFile file{kBuiltInPath, std::string(kTexts.at(name + ".py"))};
     loaded_[path] = in_.make<Module>(path, "", std::make_shared<const SourceFile>(file));
   }
   return *loaded_[path];
@@ -21,8 +22,12 @@ Module& Modules::embedded(const std::string& name) {
 
 std::optional<Value> Modules::embedded_member(const std::string& path, const std::string& name) {
   // They are parsed only for the paths that lead to them, since a star import asks after every unknown name.
-  constexpr std::array<std::pair<std::string_view, const char*>, 3> kPlaces{
-      {{".intrinsics", "mma_layout"}, {".intrinsics", "mma_emitter"}, {".ldsm", "ldsm"}}};
+  constexpr auto kPlaces = std::to_array<std::pair<std::string_view, const char*>>({
+      {".intrinsics", "mma_layout"},
+      {".intrinsics", "mma_emitter"},
+      {".ldsm", "ldsm"},
+      {".ptodsl", "simt"},
+  });
   for (const auto& [part, module] : kPlaces) {
     if (path.find(part) == std::string::npos) continue;
     if (name == module) return &embedded(module);

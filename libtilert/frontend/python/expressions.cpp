@@ -149,7 +149,7 @@ Value Evaluator::call_expression(const ast::Expr& expr, const std::string& resul
       in_.reserve(arguments.positional.size(), sizeof(Value));
     }
   }
-  const Temporarily here(in_.location, expr.location);
+  const Temporarily here(in_.location, expr.location ? expr.location : in_.location);
   return call(in_, callee, std::move(arguments));
 }
 

@@ -99,7 +99,8 @@ Value Partial::call(Interpreter& in, Arguments arguments) {
 
 void note_call(Error& error, const ast::Function& function, const Location& call) {
   constexpr size_t kMostNotes = 5;
-  if (call && error.notes().size() < kMostNotes) error.note("in {}, called at {}", function.name, call.to_string());
+  if (call && function.location && error.notes().size() < kMostNotes)
+    error.note("in {}, called at {}", function.name, call.to_string());
 }
 
 }  // namespace tilert::frontend

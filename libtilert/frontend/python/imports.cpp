@@ -169,6 +169,15 @@ Module* Modules::search(const std::string& name) {
   return has_members ? make(in_memory(""), true) : nullptr;
 }
 
+std::shared_ptr<const SourceFile> Modules::find_file(const std::string& path) {
+  const bool is_absolute = std::filesystem::path(path).is_absolute();
+  for (const std::string& directory : is_absolute ? std::vector<std::string>{""} : source_.include_directories) {
+    if (auto file = read(std::filesystem::path(directory) / path)) return file;
+  }
+  throw Error(ErrorCode::NotFound, format("there is no file '{}'", path))
+      .note("a relative path starts from an include directory");
+}
+
 std::shared_ptr<const SourceFile> Modules::read(const std::string& path) {
   in_.allocate(path.size());
   in_.manifest.files[path] = "";

@@ -7,6 +7,19 @@
 #include "frontend/python/operations.h"
 
 namespace tilert::frontend {
+namespace {
+
+/// TileLang's functions take a `span`, which means nothing here, and a leading `dtype` also after the other arguments.
+void follow_tvm(std::string_view name, const std::vector<std::string>& parameters, Arguments& arguments) {
+  if (arguments.keywords.empty() || !name.starts_with("T.")) return;
+  std::erase_if(arguments.keywords, [](const auto& keyword) { return keyword.first == "span"; });
+  const auto dtype = std::ranges::find(arguments.keywords, "dtype", &std::pair<std::string, Value>::first);
+  if (dtype == arguments.keywords.end() || parameters.empty() || parameters[0] != "dtype") return;
+  arguments.positional.insert(arguments.positional.begin(), dtype->second);
+  arguments.keywords.erase(dtype);
+}
+
+}  // namespace
 
 std::vector<std::string> split_words(std::string_view text, std::string_view separators) {
   std::vector<std::string> words;
@@ -22,6 +35,7 @@ Call::Call(Interpreter& in, const Native& callee, Arguments arguments)
     : in(in), name(callee.name), callee_(callee), bound_(callee.parameters_.size()) {
   const std::vector<std::string>& parameters = callee.parameters_;
   rest.result_name = std::move(arguments.result_name);
+  follow_tvm(name, parameters, arguments);
   if (arguments.positional.size() > callee.positional_ && !callee.collects_positional_)
     raise("TypeError", "{} takes at most {} positional arguments ({}), but was given {}", name, callee.positional_,
           join(std::span(parameters).first(callee.positional_), ", "), arguments.positional.size());

@@ -100,11 +100,14 @@ class Modules {
   Module* load(const std::string& name);
   /// What tilert has, in TileLang, for a name under a `tilelang` path.
   std::optional<Value> embedded_member(const std::string& path, const std::string& name);
+  /// A file of ../modules.
+  Module& embedded(const std::string& name);
+  /// Any file, by its absolute path or by that inside an include directory. Throws if there is none.
+  std::shared_ptr<const SourceFile> find_file(const std::string& path);
   /// Keeps a tree for as long as the functions made from it may live.
   const ast::Expr& keep(ast::Expr expr) { return kept_.emplace_back(std::move(expr)); }
 
  private:
-  Module& embedded(const std::string& name);
   Module* search(const std::string& name);
   std::shared_ptr<const SourceFile> read(const std::string& path);
 

@@ -48,7 +48,7 @@ Flow Evaluator::run(const ast::Block& block) {
 Flow Evaluator::run(const ast::Stmt& stmt) {
   try {
     const Interpreter::Step step(in_);
-    const Temporarily here(in_.location, stmt.location);
+    const Temporarily here(in_.location, stmt.location ? stmt.location : in_.location);
     return dispatch(stmt);
   } catch (Error& error) {
     error.locate(stmt.location);

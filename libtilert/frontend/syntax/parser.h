@@ -6,6 +6,9 @@
 
 namespace tilert::frontend {
 
+/// The path of tilert's own modules. Their statements have no location, so what they do is laid at the user's call.
+inline constexpr const char* kBuiltInPath = "<built in>";
+
 ast::Block parse_file(const std::shared_ptr<const SourceFile>& file);
 
 /// Parses `text`, which begins at `start`, as one expression or a tuple.

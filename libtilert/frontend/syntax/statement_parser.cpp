@@ -372,7 +372,7 @@ class StatementParser {
 }  // namespace
 
 Block parse_file(const std::shared_ptr<const SourceFile>& file) {
-  TokenStream tokens(tokenize(file), file);
+  TokenStream tokens(tokenize(file), file->path == kBuiltInPath ? nullptr : file);
   return StatementParser(tokens).file();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/call_ops.h"
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
 #include "ir/tile_ops.h"
@@ -63,6 +64,7 @@ bool is_reserved(std::string_view word) {
 std::optional<Stmt> default_op(std::string_view name) {
   std::optional<Stmt> found;
   find_op(CommonOps{}, name, found);
+  find_op(CallOps{}, name, found);
   find_op(TileOps{}, name, found);
   find_op(HardwareOps{}, name, found);
   find_op(MatrixOps{}, name, found);
@@ -103,6 +105,7 @@ void attributes(Fields& f, Buffer& buffer) {
 void attributes(Fields& f, Allocation& allocation) {
   f.layout("layout", allocation.layout);
   f.number("swizzle_bytes", allocation.swizzle_bytes);
+  f.flag("keeps_layout", allocation.keeps_layout);
   f.number("offset", allocation.offset);
 }
 

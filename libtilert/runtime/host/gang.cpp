@@ -27,6 +27,15 @@ BlockIndex index_of(int64_t block, const Launch& launch, const LaunchCall& call)
   return index;
 }
 
+const host::Callee& find_callee(const HostFunction& function, const Call& call) {
+  const std::string& name = function.site(call.site).message;
+  const bool is_packed = call.words[0] != 0;
+  if (const host::Callee* callee = function.callees->find(name, is_packed)) return *callee;
+  const char* kind = is_packed ? "callback" : "function";
+  throw Error(ErrorCode::NotFound, format("this device has no {} '{}'", kind, name), function.location(call.site))
+      .note("give it one with tilert_device_register_{}", kind);
+}
+
 }  // namespace
 
 void Gang::run(const HostFunction& function, const LaunchCall& call, int64_t first, int count) {
@@ -112,6 +121,7 @@ void Gang::execute(const Call& call) {
     case Op::MapShared:
       scheduler.result(call.thread) = std::bit_cast<Word>(map_shared(call, first_address(), words[1]));
       return;
+    case Op::FindFunction: scheduler.result(call.thread) = std::bit_cast<Word>(&find_callee(*function_, call)); return;
     case Op::Exit: return scheduler.exit(call.thread);
     case Op::Barrier: return scheduler.barrier(call, words[0], words[1], words[2] != 0, false);
     case Op::BarrierCount: return scheduler.barrier(call, 0, 0, true, words[0] != 0);

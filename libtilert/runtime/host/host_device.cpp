@@ -23,7 +23,7 @@ class HostModule final : public Module {
           static_cast<const int64_t*>(object_->address(host::local_bytes_symbol(launch.function)));
       // Room for the arrays, for spilled copies of them, and for what the kernel calls.
       const size_t stack_bytes = 3 * static_cast<size_t>(*local_bytes) + (size_t{256} << 10);
-      functions_.push_back({&signature, &launch, &variant.code, entry, stack_bytes});
+      functions_.push_back({&signature, &launch, &variant.code, entry, stack_bytes, &device.callees});
     }
   }
 

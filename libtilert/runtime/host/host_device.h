@@ -9,6 +9,7 @@
 
 #include "artifact/host_abi.h"
 #include "runtime/device.h"
+#include "runtime/host/callees.h"
 #include "runtime/host/mapping.h"
 #include "runtime/host/thread_pool.h"
 #include "support/error.h"
@@ -22,6 +23,7 @@ struct HostFunction {
   const DeviceCode* code;
   host::Entry entry;
   size_t stack_bytes;
+  const Callees* callees;
 
   const DeviceCode::Site& site(int32_t index) const;
   Location location(int32_t site_index) const;
@@ -49,6 +51,8 @@ class HostDevice : public Device {
 
   /// Returns when every block has run, or throws the error of the first block, in the grid's order, that fails.
   virtual void run(const HostFunction& function, const LaunchCall& call);
+
+  Callees callees;
 
  protected:
   std::vector<MemoryRange> allocations();

@@ -92,10 +92,23 @@ pub const TILERT_TUNE_AGAIN: u64 = 2;
 pub const TILERT_TUNE_ALLOW_WEAK_REFERENCE: u64 = 4;
 pub const TILERT_TUNE_ONLY_THESE_SIZES: u64 = 8;
 
+pub const TILERT_VALUE_INTEGER: i64 = 0;
+pub const TILERT_VALUE_REAL: i64 = 1;
+pub const TILERT_VALUE_ADDRESS: i64 = 2;
+
 pub type tilert_stream = u64;
 pub type tilert_log_callback = Option<unsafe extern "C" fn(user_data: *mut c_void, level: i32, message: *const c_char)>;
 pub type tilert_miss_callback =
     Option<unsafe extern "C" fn(user_data: *mut c_void, miss: *const tilert_miss) -> *const tilert_artifact>;
+pub type tilert_function = Option<unsafe extern "C" fn()>;
+pub type tilert_packed_callback = Option<
+    unsafe extern "C" fn(
+        user_data: *mut c_void,
+        arguments: *const tilert_value,
+        count: usize,
+        result: *mut tilert_value,
+    ) -> i32,
+>;
 pub type tilert_tune_callback =
     Option<unsafe extern "C" fn(user_data: *mut c_void, progress: *const tilert_tune_progress) -> i32>;
 
@@ -310,6 +323,15 @@ pub struct tilert_configuration_info {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
+pub struct tilert_value {
+    pub kind: i64,
+    pub integer: i64,
+    pub real: f64,
+    pub address: *mut c_void,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
 pub struct tilert_argument {
     pub kind: i64,
     pub tensor: *const tilert_tensor,
@@ -438,6 +460,17 @@ extern "C" {
     ) -> *mut tilert_error;
     pub fn tilert_device_synchronize(device: *mut tilert_device, stream: tilert_stream) -> *mut tilert_error;
     pub fn tilert_device_trim(device: *mut tilert_device) -> *mut tilert_error;
+    pub fn tilert_device_register_function(
+        device: *mut tilert_device,
+        name: *const c_char,
+        function: tilert_function,
+    ) -> *mut tilert_error;
+    pub fn tilert_device_register_callback(
+        device: *mut tilert_device,
+        name: *const c_char,
+        callback: tilert_packed_callback,
+        user_data: *mut c_void,
+    ) -> *mut tilert_error;
     pub fn tilert_source_from_file(
         path: *const c_char,
         options: *const tilert_source_options,

@@ -1,0 +1,142 @@
+#include "frontend/language/layout_tables.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/limits.h"
+#include "frontend/python/interpreter.h"
+#include "frontend/trace/buffers.h"
+#include "ir/printer.h"
+#include "ir/tabulator.h"
+#include "support/integer.h"
+
+namespace tilert::frontend {
+namespace {
+
+using Column = std::vector<int64_t>;
+
+std::vector<int64_t> constant_shape(const Layout& layout) {
+  const std::optional<std::vector<int64_t>> shape = ir::as_integers(layout.shape);
+  const int64_t count = constant_factor(layout.shape);
+  if (!shape || count == 0 || count > limits::kTileElements)
+    throw mistake("no tile has the shape {} of this layout", spell_shape(layout.shape));
+  return *shape;
+}
+
+/// The physical indices as one, counted row-major through as many values as each takes.
+Placed flatten(Interpreter& in, const Layout& layout) {
+  const std::vector<int64_t> shape = constant_shape(layout);
+  Placed placed{{layout.counters(), ir::constant(0)}, Column(product(shape))};
+  int64_t room = 1;
+  for (const ir::Expr& index : layout.map(placed.map.indices)) {
+    const Column values = tabulate(in, index, placed.map.indices, shape);
+    const auto [least, most] = std::ranges::minmax(values);
+    if (least < 0) throw mistake("an index of a layout cannot be negative, as {} is", ir::print(index));
+    if (most >= limits::kTileElements / room) throw mistake("this layout reaches further than any tile");
+    room *= most + 1;
+    placed.map.offset = placed.map.offset * (most + 1) + ir::cast(index, kInt32);
+    for (size_t at = 0; at < values.size(); ++at) placed.offsets[at] = placed.offsets[at] * (most + 1) + values[at];
+  }
+  return placed;
+}
+
+std::string spell_position(int64_t position, std::vector<int64_t> shape) {
+  for (size_t dim = shape.size(); dim-- > 0;) position /= std::exchange(shape[dim], position % shape[dim]);
+  return format("[{}]", join(shape, ", "));
+}
+
+/// A digit, with what a step of it adds to the thread and to the register.
+struct Step {
+  layout::Digit digit;
+  int64_t thread = 0;
+  int64_t slot = 0;
+};
+
+/// Cuts each dimension of `shape` where the thread or the register stops going up evenly.
+std::vector<Step> steps_of(const Held& held, const std::vector<int64_t>& shape) {
+  const auto slot = [&](int64_t at) { return held.registers.empty() ? 0 : held.registers[at]; };
+  std::vector<Step> steps;
+  int64_t pitch = 1;
+  for (int dim = static_cast<int>(shape.size()); dim-- > 0; pitch *= shape[dim]) {
+    for (int64_t stride = 1; stride < shape[dim]; stride *= steps.back().digit.extent) {
+      Step step{{1, dim, stride}, held.threads[stride * pitch], slot(stride * pitch)};
+      int64_t& count = step.digit.extent;
+      while (count * stride < shape[dim] && held.threads[count * stride * pitch] == count * step.thread &&
+             slot(count * stride * pitch) == count * step.slot)
+        ++count;
+      steps.push_back(step);
+    }
+  }
+  return steps;
+}
+
+bool gives_threads(const std::vector<Step>& steps, const Held& held, const std::vector<int64_t>& shape) {
+  Column threads(held.threads.size());
+  for (const auto& [digit, thread, slot] : steps) {
+    const int64_t pitch = product(std::span(shape).subspan(digit.dim + 1));
+    for (int64_t at = 0; at < std::ssize(threads); ++at)
+      threads[at] += at / pitch % shape[digit.dim] / digit.stride % digit.extent * thread;
+  }
+  return threads == held.threads;
+}
+
+}  // namespace
+
+Column tabulate(Interpreter& in, const ir::Expr& expr, const std::vector<ir::Var>& indices,
+                const std::vector<int64_t>& shape) {
+  constexpr int64_t kOperationsInStep = 1024;
+  in.count_steps(product(shape) * expr->size / kOperationsInStep);
+  in.reserve(product(shape), 8 * sizeof(int64_t));
+  std::optional<Column> values = ir::Tabulator(indices, shape).evaluate(expr);
+  if (!values)
+    throw mistake("a layout must be integer arithmetic on its own indices alone, which {} is not", ir::print(expr));
+  return *std::move(values);
+}
+
+Placed place_elements(Interpreter& in, const Layout& layout, const std::string& name) {
+  Placed placed = flatten(in, layout);
+  std::vector<bool> is_taken(std::ranges::max(placed.offsets) + 1);
+  for (int64_t at = 0; at < std::ssize(placed.offsets); ++at) {
+    const int64_t offset = placed.offsets[at];
+    if (is_taken[offset]) {
+      const int64_t first = std::ranges::find(placed.offsets, offset) - placed.offsets.begin();
+      throw mistake("this layout puts {0}{1} and {0}{2} in the same place", name,
+                    spell_position(first, constant_shape(layout)), spell_position(at, constant_shape(layout)));
+    }
+    is_taken[offset] = true;
+  }
+  return placed;
+}
+
+Held hold_elements(Interpreter& in, const Layout& fragment) {
+  std::vector<int64_t> shape = constant_shape(fragment);
+  Layout::Indices indices = fragment.counters();
+  const ir::Var replica = ir::counter("replica", ir::constant(fragment.replicas));
+  const ir::Expr thread = fragment.thread(indices, replica);
+  indices.push_back(replica);
+  shape.push_back(fragment.replicas);
+  Held held{tabulate(in, thread, indices, shape)};
+  for (const int64_t slot : fragment.index ? flatten(in, fragment).offsets : Column())
+    held.registers.insert(held.registers.end(), fragment.replicas, slot);
+  return held;
+}
+
+std::optional<layout::FragmentLayout> as_digits(Interpreter& in, const Layout& fragment) {
+  layout::FragmentLayout result{constant_shape(fragment)};
+  std::vector<int64_t> shape = result.shape;
+  shape.push_back(fragment.replicas);
+  const Held held = hold_elements(in, fragment);
+  std::vector<Step> steps = steps_of(held, shape);
+  if (!gives_threads(steps, held, shape)) return std::nullopt;
+
+  std::ranges::stable_sort(steps, {}, [](const Step& step) { return std::pair(step.thread, step.slot); });
+  for (const auto& [digit, thread, slot] : steps) {
+    const bool replicates = digit.dim == std::ssize(result.shape);
+    const bool is_uneven = replicates && fragment.replicas % (digit.stride * digit.extent) != 0;
+    if (is_uneven || (thread == 0 ? replicates : thread != result.thread_count())) return std::nullopt;
+    (thread == 0 ? result.registers : result.threads).push_back(replicates ? layout::Digit{digit.extent} : digit);
+  }
+  return result.canonical();
+}
+
+}  // namespace tilert::frontend

@@ -1,0 +1,218 @@
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <set>
+#include <sstream>
+#include <utility>
+
+#include "frontend/named_layouts.h"
+#include "golden/golden.h"
+#include "tracing.h"
+
+namespace tilert::test {
+namespace {
+
+void add_words(const std::string& text, std::set<std::string>& words) {
+  std::string word;
+  for (const char letter : text + " ") {
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_') {
+      word += letter;
+    } else if (!word.empty()) {
+      words.insert(std::exchange(word, {}));
+    }
+  }
+}
+
+/// All that the kernels which tests run on devices mention, and the functions that have golden tables.
+std::set<std::string> tested_words() {
+  std::set<std::string> words;
+  for (const char* folder : {"/tests/device", "/examples"}) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(TILERT_SOURCE_DIR + std::string(folder))) {
+      if (file.is_regular_file()) add_words(read_file(file.path()), words);
+    }
+  }
+  for (const char* file : {"tilelang_mma_layout.tsv", "tilelang_swizzle.tsv"}) {
+    for (const auto& [name, operand] : golden::tables_in(file)) add_words(name, words);
+  }
+  return words;
+}
+
+const std::set<std::string> kWithoutTargets{"ptx_mma_sp",
+                                            "ptx_mma_block_scale",
+                                            "ptx_wgmma_sp_ss",
+                                            "ptx_wgmma_sp_rs",
+                                            "ptx_tcgen05_mma_ss",
+                                            "ptx_tcgen05_mma_ts",
+                                            "ptx_tcgen05_mma_blockscaled_ss",
+                                            "tvm_mfma",
+                                            "tvm_mfma_store",
+                                            "tvm_rdna_wmma",
+                                            "tvm_rdna_wmma_store"};
+
+TEST(Names, EachIsImportableDocumentedAndEitherTestedOrRefused) {
+  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
+  const std::set<std::string> tested = tested_words();
+  std::set<std::string> documented;
+  add_words(read_file(TILERT_SOURCE_DIR "/docs/intrinsics.md"), documented);
+  std::istringstream list(read_file(TILERT_SOURCE_DIR "/../shared/intrinsics.tsv"));
+  list.ignore(INT32_MAX, '\n');
+  int names = 0;
+  int refusals = 0;
+  for (std::string module, name, group; list >> module >> name >> group; ++names) {
+    if (kWithoutTargets.contains(name)) continue;
+    // Whatever exists either runs without arguments, or complains of them.
+    const std::string outcome = statements(name + "()", format("from {} import {}", module, name));
+    EXPECT_THAT(outcome, AllOf(Not(HasSubstr("unknown name")), Not(HasSubstr("does not have it")))) << name;
+    EXPECT_TRUE(documented.contains(name)) << name << " is not in docs/intrinsics.md";
+    if (outcome.find("tilert does not support") == std::string::npos) {
+      EXPECT_TRUE(tested.contains(name)) << name << " has no test";
+      continue;
+    }
+    ++refusals;
+    EXPECT_EQ(group, "host_runtime") << name << " is refused";
+    EXPECT_THAT(outcome, AllOf(StartsWith("k.py:5:"), HasSubstr("note: ")));
+  }
+  EXPECT_EQ(names, 234);
+  EXPECT_LE(refusals, 15);
+}
+
+layout::Table evaluated(const std::string& expression, const golden::Table& table) {
+  const DType type = DType::parse(format("int{}", table.element_bits)).value_or(kFloat16);
+  return frontend::named_layout(
+      expression, ir::make_buffer("tile", type, ir::Scope::Shared, {table.rows, table.columns}), Target::named("cpu"));
+}
+
+/// "f(a=1)" as a Python expression that calls f with `first` as well.
+std::string with_arguments(const std::string& call, const std::string& first) {
+  const size_t bracket = call.find('(');
+  if (bracket == std::string::npos) return format("{}({})", call, first);
+  return format("{}({}, {}", call.substr(0, bracket), first, call.substr(bracket + 1));
+}
+
+TEST(Swizzles, EqualTheGoldenTables) {
+  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
+  const std::vector<golden::Table> tables = golden::all_tables("tilelang_swizzle.tsv");
+  ASSERT_GT(tables.size(), 70U);
+  for (const golden::Table& table : tables) {
+    const std::string expression = table.name.starts_with("make_")
+                                       ? with_arguments(table.name, "tile")
+                                       : format("T.Layout(tile.shape, lambda i, j: {})",
+                                                with_arguments(table.name, "i, j, tile.shape[1], tile.dtype"));
+    SCOPED_TRACE(format("{} of {} by {} of {} bits", table.name, table.rows, table.columns, table.element_bits));
+    const std::vector<int64_t> offsets = evaluated(expression, table).offsets;
+    ASSERT_EQ(offsets.size(), table.entries.size());
+    for (const std::vector<int64_t>& entry : table.entries)
+      ASSERT_EQ(offsets[entry[0] * table.columns + entry[1]], entry[2]);
+
+    // The same on compile-time values, at the element that lies furthest.
+    const std::vector<int64_t> last = std::ranges::max(table.entries, {}, [](const auto& entry) { return entry[2]; });
+    const std::string after =
+        "import functools\nfrom tilelang.cuda.intrinsics import *\n"
+        "def flat(L, *at): return functools.reduce(lambda a, b: a * b[1] + b[0], zip(L(*at), L.get_output_shape()), 0)";
+    EXPECT_EQ(statements(format("tile = T.alloc_shared(({}, {}), 'int{}')\nI[0] = flat({}, {}, {})", table.rows,
+                                table.columns, table.element_bits, expression, last[0], last[1]),
+                         after),
+              format("I[0] = {}", last[2]));
+  }
+}
+
+TEST(IndexMaps, OnRunTimeValuesEqualTheGoldenTables) {
+  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
+  for (const auto& [name, operand] : golden::tables_in("tilelang_mma_layout.tsv")) {
+    const golden::Table table = golden::table("tilelang_mma_layout.tsv", name, operand);
+    std::set<std::vector<int64_t>> found;
+    for (const auto& [element, thread, slot] : evaluated(name, table).holders) {
+      const int64_t row = element / table.columns;
+      const int64_t column = element % table.columns;
+      if (operand == "from_tile") found.insert({row, column, thread, slot});
+      if (operand == "to_tile" || (operand == "addr" && slot == 0)) found.insert({thread, slot, row, column});
+    }
+    EXPECT_TRUE(found == std::set(table.entries.begin(), table.entries.end())) << name;
+  }
+}
+
+/// The line of the program that declares `tile`.
+std::string annotated(const std::string& allocation, const std::string& layout) {
+  const std::string text =
+      outcome(kernel_of(format("tile = T.alloc_{}\nT.annotate_layout({{tile: {}}})", allocation, layout),
+                        "from tilelang.layout import *"),
+              {}, "k");
+  const size_t at = text.starts_with("program") ? text.find("tile:") : 0;
+  return text.substr(at, text.find('\n', at) - at);
+}
+
+TEST(Annotations, ASwizzleIsKnownHoweverItIsSpelt) {
+  const std::string tile = "shared((2, 8, 64), 'float16')";
+  EXPECT_THAT(annotated(tile, "make_half_bank_swizzled_layout(tile[0, 1, 2])"), HasSubstr("swizzle_bytes=64"));
+  EXPECT_THAT(annotated(tile, "lambda s, i, j: (s, i, j ^ i << 3)"), HasSubstr("swizzle_bytes=128"));
+  EXPECT_THAT(annotated(tile, "T.Layout((8, 64), lambda i, j: (i, j ^ i << 3))"), HasSubstr("swizzle_bytes=128"));
+  EXPECT_EQ(annotated(tile, "make_linear_layout(tile)"), "tile: float16[2, 8, 64], keeps_layout=true");
+}
+
+TEST(Annotations, AFragmentKeepsALayoutThatDigitsDescribe) {
+  const std::string tile = "fragment((8, 8), 'float16')";
+  EXPECT_THAT(annotated(tile, "make_gemm_fragment_8x8()"), HasSubstr("8x8:t(4@1*2,8@0*1):r(2@1*1)"));
+  EXPECT_THAT(annotated(tile, "make_fully_replicated_layout_fragment(tile, 32)"),
+              HasSubstr("8x8:t(32@0*0):r(8@1*1,8@0*1)"));
+  EXPECT_THAT(annotated(tile, "T.Fragment((8, 8), forward_thread_fn=lambda i, j: i)"), HasSubstr("t(8@0*1):r(8@1*1)"));
+  EXPECT_EQ(annotated(tile, "T.Fragment((8, 8), lambda i, j: (i ^ j, j))"), "tile: float16[8, 8]");
+}
+
+TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {
+  const std::string setting =
+      "s = T.alloc_shared((64, 24), 'float16'); r = T.alloc_local(32, 'float32'); d = T.alloc_wgmma_desc(); "
+      "f = T.alloc_fragment(8, 'int8'); w = T.alloc_buffer((16, 16), 'float16', scope='wmma.matrix_a')\n";
+  const std::string after =
+      "from tilelang.layout import *\nfrom tilelang.contrib.ptodsl.simt import *\n"
+      "from tilelang.contrib.cutedsl.ldsm import *";
+  const auto wgmma = [](const char* shape, const char* types, const char* rest = "d, 0, d, 0, r, 0, 1, 1, 1") {
+    return format("T.ptx_wgmma_ss('float32', '{}', True, True, {}, {})", shape, types, rest);
+  };
+  constexpr const char* kHalves = "'fp16', 'fp16', 'fp32'";
+  const std::vector<std::array<std::string, 2>> mistakes{
+      {wgmma("m64n64k8", kHalves), "has the shape m64nNk16"},
+      {wgmma("m64n12k16", kHalves), "N a multiple of 8"},
+      {wgmma("", kHalves), "has the shape m64nNk16"},
+      {wgmma("m64n128k16", kHalves), "takes 64 elements, and reaches outside r"},
+      {wgmma("m64n8k16", "'fp16', 'bf16', 'fp32'"), "no wgmma of fp16 by bf16"},
+      {wgmma("m64n8k16", "'fp16', 'fp16', 'fp16'"), "must hold float16, but r is float32"},
+      {wgmma("m64n8k16", kHalves, "s, 0, d, 0, r, 0, 1, 1, 1"), "must be a descriptor"},
+      {wgmma("m64n8k16", kHalves, "d, 0, d, 0, r, 0, 1"), "needs the argument 'scale_in_a'"},
+      {"T.initialize_wgmma_descriptor(d, T.address_of(s[0, 4]))", "aligned to 16 bytes"},
+      {"T.initialize_wgmma_descriptor(d, H.access_ptr('r'))", "must be in shared memory"},
+      {"T.initialize_wgmma_descriptor(d, s, 4)", "must be from 0 to 3"},
+      {"T.increase_descriptor_offset(d, 32 * b + 8)", "multiple of 16 bytes"},
+      {"ptx_ldmatrix_x1(T.address_of(s[b, 4]), r)", "aligned to 16 bytes"},
+      {"ptx_stmatrix_x2(s, I[0])", "takes 2 values, not 1"},
+      {"T.ptx_cp_async(s[0, 0], H[0, 0], 3)", "4, 8 or 16 bytes"},
+      {"T.ptx_cp_async(s[0, 0], H[b, 2], 4)", "aligned to 8 bytes"},
+      {"T.create_barriers(1); T.ptx_cp_async_bulk('float16', s, 4, H, 0, 32, 0)", "aligned to 16 bytes"},
+      {"T.tvm_fill_fragment(w, 16, 16, 8, 0, 0)", "is one of"},
+      {"T.tvm_fill_fragment(w, 16, 16, 16, 1, 0)", "has no tile 1"},
+      {"T.tvm_fill_fragment(r, 16, 16, 16, 0, 0)", "made by T.alloc_buffer"},
+      {"T.tvm_load_matrix_sync(w, 16, 16, 16, 0, F, 16, 'row_major')", "F must hold float16"},
+      {"T.tvm_load_matrix_sync(w, 16, 16, 16, 0, s, 16, 'rows')", "'row_major' or 'col_major'"},
+      {"T.tvm_mma_sync(w, 0, w, 0, w, 0, w, 0)", "w must have the scope 'wmma.accumulator'"},
+      {"make_full_bank_swizzled_layout(s)", "a multiple of 64 columns, and s has 24"},
+      {"make_swizzled_layout(H)", "to be constants"},
+      {"T.annotate_layout({s: lambda i, j: (i, j // 2)})", "puts s[0, 0] and s[0, 1] in the same place"},
+      {"T.annotate_layout({s: lambda i, j: (i, j + b)})", "its own indices alone"},
+      {"T.annotate_layout({s: T.Layout((8, 8), lambda i, j: (i, j))})", "its layout has (8, 8)"},
+      {"simt_allreduce_sum(x, threads=24)", "needs 'scratch'"},
+      {"shuffle_vec('float32', [x, x], [2])", "there are only 2"},
+      {"scalar_binary_fp8('/', I[0], I[1], 'float8_e5m2')", "must be '+', '-' or '*'"},
+      {"T.call_extern('float32', 'expf', x, x)", "takes 1 arguments, not 2"},
+      {"T.call_extern('void', 'f', f)", "so it has no address"},
+      {"T.call_intrin('float32', 'tirx.nothing', x)", "no operator 'tirx.nothing'"},
+      {"T.call_llvm_intrin('float32', 'llvm.sin', I[0])", "is asked for float32 (int32)"},
+      {"T.import_llvm('missing.bc')", "there is no file 'missing.bc'"},
+      {"T.end_profile_intrinsic(3)", "has started region 3"},
+      {"T.TVMBackendAllocWorkspace(2, 0, 64, 2, 32)", "belongs outside"},
+  };
+  for (const auto& [statement, complaint] : mistakes)
+    EXPECT_THAT(statements(setting + statement, after), AllOf(StartsWith("k.py:6:"), HasSubstr(complaint)))
+        << statement;
+}
+
+}  // namespace
+}  // namespace tilert::test
