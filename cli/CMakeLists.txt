@@ -1,7 +1,7 @@
 tilert_part(cli
   SOURCES compile.cpp database.cpp json.cpp library.cpp list.cpp measure.cpp output.cpp progress.cpp report.cpp run.cpp
-          tune.cpp
-  USES autotune_basics)
+          tune.cpp banks.cpp layout.cpp picture.cpp
+  USES autotune_basics layout)
 target_link_libraries(tilert_cli PUBLIC tilert)
 
 target_sources(tilert PRIVATE private_api.cpp)

@@ -55,6 +55,17 @@ struct PackOptions {
   std::string output;
 };
 
+struct LayoutOptions {
+  std::string buffer;  ///< Of a kernel; empty to list them all.
+  std::string target = "sm_90a";
+  std::vector<int64_t> shape{16, 64};  ///< Of the tile that a named layout is made for.
+  std::string dtype = "float16";
+  std::vector<int64_t> rows;  ///< The first and the end; empty for as many as fit.
+  std::vector<int64_t> columns;
+  size_t access = 0;  ///< Counted from 1; 0 for the worst of the widest.
+  std::string output;
+};
+
 void compile(const KernelOptions& kernel, const CompileOptions& options);
 void run(const KernelOptions& kernel, const LaunchOptions& options, const TensorFiles& files);
 void check(const KernelOptions& kernel, const LaunchOptions& options, std::optional<double> tolerance);
@@ -68,5 +79,7 @@ void verify_database(const std::string& database);
 void report_database(const std::string& database, const std::string& output);
 void list_kernels(const KernelOptions& file);
 void list_devices();
+/// `kernel.name` may also name a layout.
+void show_layout(const KernelOptions& kernel, const LayoutOptions& options);
 
 }  // namespace tilert::cli

@@ -69,6 +69,7 @@ class CommandLine {
     add_pack();
     add_database_commands();
     add_listings();
+    add_layout();
     // The empty group hides it from the help: only the library runs it.
     app_.add_subcommand("worker")->group("")->callback([] { require(tilert_private_serve()); });
   }
@@ -99,7 +100,7 @@ class CommandLine {
   void add_include(CLI::App& command) {
     command.add_option("-I", kernel_.include_directories, "A folder to search for imports")
         ->type_name("DIR")
-        ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
+        ->check(CLI::Validator(CLI::ExistingDirectory))
         ->allow_extra_args(false);
   }
 
@@ -228,6 +229,27 @@ class CommandLine {
     app_.add_subcommand("devices", "List the devices of this machine")->callback(list_devices);
   }
 
+  void add_layout() {
+    CLI::App& command = *app_.add_subcommand("layout", "Show which thread or bank holds each element of a tile");
+    command.add_option("WHAT", kernel_.name, "A kernel, a layout such as make_swizzled_layout, or INSTRUCTION:A")
+        ->type_name("")
+        ->required();
+    command.add_option("--buffer", layout_.buffer, "Of the kernel; by default all are listed")->type_name("NAME");
+    command.add_option("--target", layout_.target, "For the kernel; sm_90a by default")->type_name("T");
+    add_assignments(command, "-D", "NAME=VALUE", kernel_.defines, "A compile-time parameter of the kernel");
+    add_include(command);
+    const auto add_pair = [&](const char* flag, std::vector<int64_t>& pair, const char* help, char between, int least) {
+      return command.add_option(flag, pair, help)->delimiter(between)->expected(2)->check(CLI::Range(least, 1 << 16));
+    };
+    add_pair("--shape", layout_.shape, "For a named layout; 16x64 by default", 'x', 1)->option_text("RxC");
+    command.add_option("--dtype", layout_.dtype, "For a named layout; float16 by default")->type_name("");
+    add_pair("--rows", layout_.rows, "Those to show", ':', 0)->option_text("FIRST:END");
+    add_pair("--columns", layout_.columns, "Those to show", ':', 0)->option_text("FIRST:END");
+    command.add_option("--access", layout_.access, "Which of the listed accesses to mark")->type_name("N");
+    command.add_option("-o", layout_.output, "Write a picture, not a table")->type_name("FILE.svg");
+    command.callback([this] { show_layout(kernel_, layout_); });
+  }
+
   CLI::App app_{"Compiles, runs and tunes TileLang kernels.", "tilert"};
   KernelOptions kernel_;
   CompileOptions compile_;
@@ -235,6 +257,7 @@ class CommandLine {
   TensorFiles files_;
   TuneOptions tune_;
   PackOptions pack_;
+  LayoutOptions layout_;
   std::vector<std::string> others_;
   store::Pruning pruning_;
   std::string page_ = "report.html";

@@ -12,6 +12,7 @@
 #include "autotune/referee.h"
 #include "autotune/timing.h"
 #include "autotune/workload.h"
+#include "compiler/layouts.h"
 #include "cuda/assembler.h"
 
 using namespace tilert;
@@ -23,6 +24,20 @@ tilert_error* tilert_private_emit(const tilert_request* request, const char* tar
     read.target = target;
     *out_text = compiler::emit(read, stage);
   });
+}
+
+tilert_error* tilert_private_layouts(const tilert_request* request, const char* target,
+                                     std::vector<layout::Table>* out_tables) {
+  return api::guard([&] {
+    compiler::Request read = api::read_request(request);
+    read.target = target;
+    *out_tables = compiler::kernel_layouts(read);
+  });
+}
+
+tilert_error* tilert_private_named_layout(const char* name, const std::vector<int64_t>* shape, const DType* type,
+                                          layout::Table* out_table) {
+  return api::guard([&] { *out_table = compiler::named_layout(name, *shape, *type); });
 }
 
 tilert_error* tilert_private_signature(const tilert_kernel* kernel, Signature* out_signature) {

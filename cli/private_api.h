@@ -13,6 +13,7 @@
 #include "autotune/space.h"
 #include "autotune/worker.h"
 #include "compiler/compiler.h"
+#include "layout/table.h"
 #include "tilert.h"
 
 namespace tilert::cli {
@@ -35,6 +36,12 @@ extern "C" {
 
 TILERT_API tilert_error* tilert_private_emit(const tilert_request* request, const char* target,
                                              tilert::compiler::Stage stage, std::string* out_text);
+
+TILERT_API tilert_error* tilert_private_layouts(const tilert_request* request, const char* target,
+                                                std::vector<tilert::layout::Table>* out_tables);
+
+TILERT_API tilert_error* tilert_private_named_layout(const char* name, const std::vector<int64_t>* shape,
+                                                     const tilert::DType* type, tilert::layout::Table* out_table);
 
 TILERT_API tilert_error* tilert_private_signature(const tilert_kernel* kernel, tilert::Signature* out_signature);
 
