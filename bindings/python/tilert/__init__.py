@@ -198,6 +198,14 @@ class Context(_Handle):
         """In its tuned configurations, if a store has any."""
         return Kernel(device, "kernel_create", self._pointer, device._pointer, _request(source, defines, entry))
 
+    def kernel_for(
+        self, target: str, device: Device, source: Source | StrPath, defines: Defines | None = None, entry: str = ""
+    ) -> Kernel:
+        """Untuned, and compiled for any target that the device can run, such as an older one."""
+        request = _request(source, defines, entry)
+        with _Handle("artifact", "artifact_compile", self._pointer, request, target.encode()) as artifact:
+            return Kernel(device, "kernel_from_artifact", device._pointer, artifact._pointer)
+
     def tune(
         self,
         device: Device,
