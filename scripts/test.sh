@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 # For the tests of the installed tree, of the bindings, and of living beside another LLVM.
-install_missing pkgconf python3-numpy golang-go libllvm14 git
+install_missing pkgconf python3-numpy python3-pip python3-wheel golang-go libllvm14 git
 command -v cargo >/dev/null || install_missing cargo rust-clippy rustfmt
 # The tests assemble what tilert writes, and read the notes on spills.
 if ! command -v ptxas >/dev/null; then

@@ -13,6 +13,8 @@ endforeach()
 add_library(header_checks OBJECT layout.c)
 target_include_directories(header_checks PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(header_checks PRIVATE -std=c99 -pedantic-errors -Werror=padded)
+add_test(NAME api.header_is_cxx
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++11 -pedantic-errors -Wall -Werror -fsyntax-only -x c++ ${PROJECT_SOURCE_DIR}/include/tilert.h)
 
 foreach(library tilert tilert_runtime_only)
   add_test(NAME api.exports_of_${library}

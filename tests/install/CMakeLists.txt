@@ -5,3 +5,7 @@ foreach(language go python rust)
   add_test(NAME install.binding_for_${language}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bindings_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${language})
 endforeach()
+
+add_test(NAME install.packages
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+add_test(NAME install.fetch_content COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fetch_content_test.sh ${PROJECT_SOURCE_DIR})

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # bindings_test.sh SOURCE BUILD python|rust|go: runs a binding's tests against an installed tilert, and its example
-# against each library.
+# against each library. Then a new project gets the binding from a git URL, as the manual says, and runs that example.
 set -euo pipefail
 
 # Always the same folder, since Cargo and Go keep what they built against it.
@@ -9,6 +9,11 @@ cmake --install "$2" --prefix "$scratch" >/dev/null
 export PKG_CONFIG_PATH=$scratch/lib/pkgconfig LD_LIBRARY_PATH=$scratch/lib
 target=$("$scratch/bin/tilert" devices | awk 'NR == 2 { print $2 }')
 "$scratch/bin/tilert" pack "$1/examples/engine.toml" --target "$target" cpu --db "$scratch/none.db" -o "$scratch/kernels.db"
+"$1/tests/install/publish.sh" "$1" "$scratch/tilert.git"
+export GIT_ALLOW_PROTOCOL=file
+url=file://$scratch/tilert.git
+project=$(mktemp -d)
+trap 'rm -rf "$project"' EXIT
 
 cd "$1/bindings/$3"
 case $3 in
@@ -17,6 +22,13 @@ case $3 in
     /usr/bin/python3 -m unittest discover tests
     /usr/bin/python3 example.py | grep -x 0.25
     TILERT_LIBRARY=libtilert-runtime.so.0 /usr/bin/python3 example.py "$scratch/kernels.db" | grep -x 0.25
+
+    cp example.py "$project"
+    cd "$project"
+    export PYTHONPATH=$project/installed
+    /usr/bin/python3 -m pip install --quiet --no-index --no-build-isolation --target installed \
+      "git+$url#subdirectory=bindings/python"
+    /usr/bin/python3 example.py | grep -x 0.25
     ;;
   rust)
     export CARGO_TARGET_DIR=$scratch/cargo
@@ -25,6 +37,12 @@ case $3 in
     cargo test --offline --quiet
     cargo run --offline --quiet --example gemm | grep -x 0.25
     cargo run --offline --quiet --example gemm --features runtime "$scratch/kernels.db" | grep -x 0.25
+
+    cargo init --quiet --vcs none --name engine "$project"
+    cp tilert/examples/gemm.rs "$project/src/main.rs"
+    cd "$project"
+    echo "tilert = { git = '$url' }" >>Cargo.toml
+    CARGO_HOME=$project/cargo cargo run --quiet | grep -x 0.25
     ;;
   go)
     export GOCACHE=$scratch/cache
@@ -33,5 +51,15 @@ case $3 in
     GODEBUG=cgocheck=2 go test -race -count=1 .
     go run -buildvcs=false ./example | grep -x 0.25
     go run -buildvcs=false -tags tilert_runtime ./example -shipped "$scratch/kernels.db" | grep -x 0.25
+
+    # Go names a repository by a host, which git is told is the folder.
+    cp example/main.go "$project"
+    cd "$project"
+    export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.$scratch/.insteadOf GIT_CONFIG_VALUE_0=https://git.invalid/
+    export GOPRIVATE=git.invalid GOPROXY=off GOMODCACHE=$project/.modules GOFLAGS=-modcacherw
+    go mod init engine
+    go mod edit -replace tilert=git.invalid/tilert.git/bindings/go@main
+    go mod tidy
+    go run -buildvcs=false . | grep -x 0.25
     ;;
 esac
