@@ -10,7 +10,6 @@ export PKG_CONFIG_PATH=$scratch/lib/pkgconfig LD_LIBRARY_PATH=$scratch/lib
 target=$("$scratch/bin/tilert" devices | awk 'NR == 2 { print $2 }')
 "$scratch/bin/tilert" pack "$1/examples/engine.toml" --target "$target" cpu --db "$scratch/none.db" -o "$scratch/kernels.db"
 "$1/tests/install/publish.sh" "$1" "$scratch/tilert.git"
-export GIT_ALLOW_PROTOCOL=file
 url=file://$scratch/tilert.git
 project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
@@ -55,7 +54,10 @@ case $3 in
     # Go names a repository by a host, which git is told is the folder.
     cp example/main.go "$project"
     cd "$project"
-    export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.$scratch/.insteadOf GIT_CONFIG_VALUE_0=https://git.invalid/
+    export GIT_CONFIG_GLOBAL=$project/.gitconfig
+    git config --global protocol.allow never
+    git config --global protocol.file.allow always
+    git config --global "url.$scratch/.insteadOf" https://git.invalid/
     export GOPRIVATE=git.invalid GOPROXY=off GOMODCACHE=$project/.modules GOFLAGS=-modcacherw
     go mod init engine
     go mod edit -replace tilert=git.invalid/tilert.git/bindings/go@main
