@@ -75,6 +75,7 @@ void pack(const PackOptions& options);
 void list_database(const std::string& database, bool as_json);
 void merge_databases(const std::string& database, const std::vector<std::string>& others);
 void prune_database(const std::string& database, store::Pruning pruning);
+void forget_tunings(const std::string& database, const std::string& kernel);
 void verify_database(const std::string& database);
 void report_database(const std::string& database, const std::string& output);
 void list_kernels(const KernelOptions& file);

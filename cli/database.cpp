@@ -1,6 +1,7 @@
 // `db` and its commands.
 
 #include <filesystem>
+#include <list>
 
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -14,13 +15,18 @@ namespace tilert::cli {
 namespace {
 
 /// Nobody is kept waiting by these commands, so they can outwait whoever else uses the store.
-const store::Options kPatient{.lock_wait = std::chrono::seconds(60)};
+const store::Options kPatient{.warn = [](const std::string& warning) { report("warning: " + warning); },
+                              .lock_wait = std::chrono::seconds(60)};
 
 /// A store that was named must be there; the default one may be yet to come.
-store::Store open_existing(const std::string& database) {
+void require_existing(const std::string& database) {
   std::error_code unknown;
   if (!database.empty() && !std::filesystem::exists(database, unknown) && !unknown)
     fail(ErrorCode::NotFound, "there is no store at {}", database);
+}
+
+store::Store open_existing(const std::string& database) {
+  require_existing(database);
   return store::Store(database_or_default(database), kPatient);
 }
 
@@ -52,11 +58,16 @@ void list_database(const std::string& database, bool as_json) {
 }
 
 void merge_databases(const std::string& database, const std::vector<std::string>& others) {
-  for (const std::string& path : others) open_existing(path).list_artifacts();
-  store::Store store(database_or_default(database), kPatient);
+  std::list<store::Store> inputs;
   for (const std::string& path : others) {
+    require_existing(path);
+    inputs.emplace_back(path, kPatient).list_tunings();
+    inputs.back().list_artifacts();
+  }
+  store::Store store(database_or_default(database), kPatient);
+  for (store::Store& other : inputs) {
+    const std::string& path = other.path();
     if (is_same_file(path, store.path())) continue;  // As when *.db names it too.
-    store::Store other = open_existing(path);
     const store::Counts copied = store.merge(other);
     print(format("{}: {} and {}\n", path, counted(copied.tunings, "tuning result"),
                  counted(copied.artifacts, "compiled kernel")));
@@ -70,6 +81,16 @@ void prune_database(const std::string& database, store::Pruning pruning) {
   const int64_t dropped = store.prune(pruning);
   print(format("dropped {}; {} is now {}\n", counted(dropped, "compiled kernel"), store.path(),
                format_bytes(static_cast<int64_t>(std::filesystem::file_size(store.path())))));
+}
+
+void forget_tunings(const std::string& database, const std::string& kernel) {
+  store::Store store = open_existing(database);
+  const int64_t dropped = store.forget_tunings(kernel);
+  if (dropped == 0) {
+    throw Error(ErrorCode::NotFound, format("{} has no tuning result of '{}'", store.path(), kernel))
+        .note("'tilert db list' shows the names");
+  }
+  print(format("dropped {} of {}\n", counted(dropped, "tuning result"), kernel));
 }
 
 void verify_database(const std::string& database) {

@@ -214,6 +214,10 @@ class CommandLine {
     };
     pruning.add_option_function<std::string>("--max-size", set_size, "Also the oldest, down to this much")
         ->type_name("SIZE");
+    add("forget", "Drop the tuning results of a kernel", [&] { forget_tunings(path, kernel_.name); })
+        ->add_option("KERNEL", kernel_.name, "Its name, as listed")
+        ->type_name("")
+        ->required();
     add("verify", "Check the file and every row of it", [&] { verify_database(path); });
     add("report", "Write a page of the tuning results", [&] { report_database(path, page_); })
         ->add_option("-o", page_, "Where; by default report.html")

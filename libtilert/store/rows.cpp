@@ -50,10 +50,6 @@ std::string key_of(Parameters parameters) {
   return to_json(parameters);
 }
 
-void require_intact(bool matches, std::string_view what) {
-  if (!matches) fail(ErrorCode::Io, "{} in it is damaged: its checksum does not match", what);
-}
-
 std::string select_tunings() {
   return format(
       "SELECT id, checksum = {}, kernel, tokens, parameters, sizes, device_model, target, configuration, microseconds, "
@@ -61,29 +57,34 @@ std::string select_tunings() {
       kTuningChecksum);
 }
 
-Tuning read_tuning(const Statement& row) {
-  require_intact(row.integer(1) != 0, "a tuning result");
-  return {.problem = {row.text(2), row.text(3), texts_from_json(row.bytes(4))},
-          .sizes = json::parse(row.bytes(5)),
-          .device_model = row.text(6),
-          .target = row.text(7),
-          .configuration = texts_from_json(row.bytes(8)),
-          .microseconds = row.real(9),
-          .tuned_at = row.text(10),
-          .imports = texts_from_json(row.bytes(11)),
-          .search = row.text(12),
-          .build = row.text(13),
-          .multiprocessors = row.integer(14),
-          .roofline_microseconds = row.real(15)};
+std::optional<Tuning> read_tuning(const Statement& row) {
+  if (row.integer(1) == 0) return std::nullopt;
+  return Tuning{.problem = {row.text(2), row.text(3), texts_from_json(row.bytes(4))},
+                .sizes = json::parse(row.bytes(5)),
+                .device_model = row.text(6),
+                .target = row.text(7),
+                .configuration = texts_from_json(row.bytes(8)),
+                .microseconds = row.real(9),
+                .tuned_at = row.text(10),
+                .imports = texts_from_json(row.bytes(11)),
+                .search = row.text(12),
+                .build = row.text(13),
+                .multiprocessors = row.integer(14),
+                .roofline_microseconds = row.real(15)};
 }
 
-std::vector<Trial> read_trials(Database& database, const Statement& row) {
+std::optional<std::vector<Trial>> read_trials(Database& database, const Statement& row) {
   std::vector<Trial> trials;
   Statement trial = database.query(
       "SELECT configuration, status, microseconds, reason FROM trials WHERE tuning = ? ORDER BY position",
       row.integer(0));
-  while (trial.step())
-    trials.push_back({texts_from_json(trial.bytes(0)), status_named(trial.bytes(1)), trial.real(2), trial.text(3)});
+  while (trial.step()) {
+    const json configuration = json::parse(trial.bytes(0), nullptr, false);
+    if (!configuration.is_object() || !std::ranges::all_of(configuration, &json::is_string) ||
+        std::ranges::count(kStatusNames, trial.bytes(1)) == 0)
+      return std::nullopt;
+    trials.push_back({configuration, status_named(trial.bytes(1)), trial.real(2), trial.text(3)});
+  }
   return trials;
 }
 

@@ -2,6 +2,7 @@
 
 // The store's records, to and from the rows of its tables.
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,13 +23,11 @@ std::vector<Trial> trials_from_json(std::string_view json);
 /// Spelt one way, however they were quoted.
 std::string key_of(Parameters parameters);
 
-/// Throws for a row whose checksum does not match.
-void require_intact(bool matches, std::string_view what);
-
 /// A query for `read_tuning` and `read_trials`, to which a WHERE may be added.
 std::string select_tunings();
-Tuning read_tuning(const Statement& row);
-std::vector<Trial> read_trials(Database& database, const Statement& row);
+/// Each gives nothing for what is damaged.
+std::optional<Tuning> read_tuning(const Statement& row);
+std::optional<std::vector<Trial>> read_trials(Database& database, const Statement& row);
 void write_tuning(Database& database, const Tuning& tuning);
 
 /// Drops the oldest artifacts until the rest take no more than `max_bytes`. Returns how many it dropped.

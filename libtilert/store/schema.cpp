@@ -58,6 +58,43 @@ ALTER TABLE tunings ADD COLUMN checksum TEXT NOT NULL DEFAULT '';
 UPDATE tunings SET checksum = digest(kernel, tokens, parameters, target, device_model, sizes, configuration, imports);
 CREATE INDEX tunings_by_name ON tunings (kernel, target, parameters);
 CREATE TABLE unfinished (search TEXT PRIMARY KEY, trials TEXT NOT NULL, checksum TEXT NOT NULL);
+)sql",
+    R"sql(
+CREATE TABLE new_tunings (
+  id INTEGER PRIMARY KEY,
+  kernel TEXT NOT NULL,
+  tokens TEXT NOT NULL,
+  parameters TEXT NOT NULL,
+  target TEXT NOT NULL,
+  device_model TEXT NOT NULL,
+  sizes TEXT NOT NULL,
+  configuration TEXT NOT NULL,
+  microseconds REAL NOT NULL,
+  tuned_at TEXT NOT NULL,
+  imports TEXT NOT NULL,
+  search TEXT NOT NULL,
+  build TEXT NOT NULL,
+  multiprocessors INTEGER NOT NULL,
+  roofline_microseconds REAL NOT NULL,
+  checksum TEXT NOT NULL DEFAULT '',
+  UNIQUE (kernel, target, parameters, tokens, imports, device_model, sizes));
+CREATE TABLE new_trials (
+  tuning INTEGER NOT NULL REFERENCES new_tunings ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  configuration TEXT NOT NULL,
+  status TEXT NOT NULL,
+  microseconds REAL NOT NULL,
+  reason TEXT NOT NULL,
+  PRIMARY KEY (tuning, position)) WITHOUT ROWID;
+INSERT INTO new_tunings SELECT * FROM tunings;
+UPDATE new_tunings
+  SET checksum = digest(kernel, tokens, parameters, target, device_model, sizes, configuration, imports, tuned_at)
+  WHERE checksum = digest(kernel, tokens, parameters, target, device_model, sizes, configuration, imports);
+INSERT INTO new_trials SELECT * FROM trials WHERE tuning IN (SELECT id FROM tunings);
+DROP TABLE trials;
+DROP TABLE tunings;
+ALTER TABLE new_tunings RENAME TO tunings;
+ALTER TABLE new_trials RENAME TO trials;
 )sql"};
 
 constexpr int64_t kVersion = kMigrations.size();

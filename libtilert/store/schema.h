@@ -10,7 +10,7 @@ namespace tilert::store {
 inline constexpr std::string_view kArtifactChecksum =
     "digest(kernel, parameters, options, target, source, build, files, device_answers, bytes)";
 inline constexpr std::string_view kTuningChecksum =
-    "digest(kernel, tokens, parameters, target, device_model, sizes, configuration, imports)";
+    "digest(kernel, tokens, parameters, target, device_model, sizes, configuration, imports, tuned_at)";
 
 enum class Contents : uint8_t { Nothing, Older, Current };
 

@@ -19,10 +19,26 @@ bool agree(const Texts& answers_then, const Texts& answers_now) {
   });
 }
 
-std::vector<Tuning> read_all(Statement rows) {
+/// Those that are intact.
+std::vector<Tuning> read_all(Statement rows, bool& has_damage) {
   std::vector<Tuning> tunings;
-  while (rows.step()) tunings.push_back(read_tuning(rows));
+  while (rows.step()) {
+    if (std::optional<Tuning> tuning = read_tuning(rows)) {
+      tunings.push_back(std::move(*tuning));
+    } else {
+      has_damage = true;
+    }
+  }
   return tunings;
+}
+
+/// 0, which no row has, unless the store holds that very winner.
+int64_t id_of(Database& database, const Tuning& tuning) {
+  return database.integer(
+      "SELECT id FROM tunings WHERE kernel = ? AND target = ? AND parameters = ? AND tokens = ? AND imports = ? "
+      "AND device_model = ? AND sizes = ? AND configuration = ?",
+      tuning.problem.kernel, tuning.target, key_of(tuning.problem.parameters), tuning.problem.tokens,
+      to_json(tuning.imports), tuning.device_model, to_json(tuning.sizes), to_json(tuning.configuration));
 }
 
 }  // namespace
@@ -38,6 +54,7 @@ std::optional<Artifact> Store::find_artifact(const RequestKey& key, const std::o
   Texts answers = device_answers;
   for (const auto& [name, value] : key.parameters) answers[spelling_question(name)] = value;
   std::optional<Artifact> artifact;
+  bool has_damage = false;
   file_->try_read([&](Database& database) {
     Statement row = database.query(
         format("SELECT rowid FROM artifacts WHERE kernel = ? AND parameters = ? AND options = ? AND target = ? {} "
@@ -55,12 +72,16 @@ std::optional<Artifact> Store::find_artifact(const RequestKey& key, const std::o
                  "source, build, files, device_answers, bytes FROM artifacts WHERE rowid = ?",
                  kArtifactChecksum),
           key.kernel, key_of(key.parameters), key.options, key.target, row.integer(0));
-      require_intact(found.step() && found.integer(0) != 0, "a compiled kernel");
+      if (!found.step() || found.integer(0) == 0) {
+        has_damage = true;
+        continue;
+      }
       if (origin && (found.bytes(1) != origin->source || found.bytes(2) != origin->build)) continue;
       if (origin && origin->imports_hold && !origin->imports_hold(texts_from_json(found.bytes(3)))) continue;
       if (agree(texts_from_json(found.bytes(4)), answers)) artifact = deserialize(found.bytes(5));
     }
   });
+  if (has_damage) file_->warn_of_damaged("a compiled kernel");
   return artifact;
 }
 
@@ -80,11 +101,14 @@ bool Store::save_artifact(const RequestKey& key, const Origin& origin, const Man
 std::vector<Tuning> Store::find_all_tunings(const Problem& problem, const std::string& target,
                                             const ImportsCheck& imports_hold) {
   std::vector<Tuning> tunings;
+  bool has_damage = false;
   file_->try_read([&](Database& database) {
     tunings = read_all(
         database.query(select_tunings() + " WHERE kernel = ? AND target = ? AND parameters = ? ORDER BY tuned_at, id",
-                       problem.kernel, target, key_of(problem.parameters)));
+                       problem.kernel, target, key_of(problem.parameters)),
+        has_damage);
   });
+  if (has_damage) file_->warn_of_damaged("a tuning result");
   const std::string tokens =
       problem.tokens.empty() && !tunings.empty() ? tunings.back().problem.tokens : problem.tokens;
   std::erase_if(tunings, [&](const Tuning& tuning) {
@@ -106,30 +130,36 @@ std::vector<Tuning> Store::find_tunings(const Problem& problem, const std::strin
 
 std::vector<Tuning> Store::find_related_tunings(const std::string& kernel, const std::string& target) {
   std::vector<Tuning> tunings;
+  bool has_damage = false;
   file_->try_read([&](Database& database) {
-    tunings = read_all(database.query(select_tunings() +
-                                          " WHERE id IN (SELECT id FROM tunings WHERE kernel = ? AND target = ? "
+    tunings = read_all(
+        database.query(select_tunings() + " WHERE id IN (SELECT id FROM tunings WHERE kernel = ? AND target = ? "
                                           "ORDER BY id DESC LIMIT 1000)",
-                                      kernel, target));
+                       kernel, target),
+        has_damage);
   });
+  if (has_damage) file_->warn_of_damaged("a tuning result");
   return tunings;
 }
 
-bool Store::save_tunings(std::span<const Tuning> tunings) {
+bool Store::save_tunings(std::span<const Tuning> tunings, const std::stop_token& stop) {
   const auto write = [&](Database& database) {
     for (const Tuning& tuning : tunings) write_tuning(database, tuning);
   };
-  return file_->try_write(write, File::Wait::Long);
+  return file_->succeeds([&] { file_->write_patiently(write, stop); });
 }
 
 bool Store::confirm_tuning(const Tuning& tuning) {
   return file_->try_write([&](Database& database) {
-    database.run(
-        "UPDATE tunings SET build = ? WHERE kernel = ? AND tokens = ? AND parameters = ? AND target = ? "
-        "AND device_model = ? AND sizes = ? AND configuration = ?",
-        tuning.build, tuning.problem.kernel, tuning.problem.tokens, key_of(tuning.problem.parameters), tuning.target,
-        tuning.device_model, to_json(tuning.sizes), to_json(tuning.configuration));
+    database.run("UPDATE tunings SET build = ? WHERE id = ?", tuning.build, id_of(database, tuning));
   });
+}
+
+bool Store::forget_tuning(const Tuning& tuning, const std::stop_token& stop) {
+  const auto forget = [&](Database& database) {
+    database.run("DELETE FROM tunings WHERE id = ?", id_of(database, tuning));
+  };
+  return file_->succeeds([&] { file_->write_patiently(forget, stop); });
 }
 
 std::vector<Trial> Store::find_unfinished(const std::string& search) {
@@ -137,9 +167,7 @@ std::vector<Trial> Store::find_unfinished(const std::string& search) {
   file_->try_read([&](Database& database) {
     Statement row =
         database.query("SELECT checksum = digest(search, trials), trials FROM unfinished WHERE search = ?", search);
-    if (!row.step()) return;
-    require_intact(row.integer(0) != 0, "an unfinished search");
-    trials = trials_from_json(row.bytes(1));
+    if (row.step() && row.integer(0) != 0) trials = trials_from_json(row.bytes(1));
   });
   return trials;
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -124,9 +125,12 @@ class Store {
                                        const ImportsCheck& imports_hold = {});
   /// The latest results for the same kernel, whatever its parameters and text.
   std::vector<Tuning> find_related_tunings(const std::string& kernel, const std::string& target);
-  /// Each replaces an earlier result for the same problem, sizes and device model.
-  bool save_tunings(std::span<const Tuning> tunings);
-  bool save_tuning(const Tuning& tuning) { return save_tunings({&tuning, 1}); }
+  /// Each replaces an earlier result for the same problem, imports, sizes and device model. What took long to find is
+  /// worth a long wait for a lock, which `stop` cuts short.
+  bool save_tunings(std::span<const Tuning> tunings, const std::stop_token& stop = {});
+  bool save_tuning(const Tuning& tuning, const std::stop_token& stop = {}) { return save_tunings({&tuning, 1}, stop); }
+  /// For one that was found here, and has turned out to be wrong.
+  bool forget_tuning(const Tuning& tuning, const std::stop_token& stop = {});
   /// Notes that the winner has been checked with `tuning.build`.
   bool confirm_tuning(const Tuning& tuning);
 
@@ -135,13 +139,17 @@ class Store {
   bool save_unfinished(const std::string& search, std::span<const Trial> trials);
 
   // The rest serve the commands that look after a store, and throw an Io error where the above would warn.
+  // A damaged row is still only a warning, so that the others can be rescued.
 
   /// Everything, with trials. A file that does not exist lists nothing.
   std::vector<Tuning> list_tunings();
   std::vector<ArtifactSummary> list_artifacts();
   /// Copies what `other` has and this lacks. Of two results for one search the later is kept.
   Counts merge(Store& other);
-  /// Drops artifacts and unfinished searches, never tuning results, and shrinks the file. Returns how many artifacts.
+  /// Drops every tuning result of that name, and returns how many.
+  int64_t forget_tunings(const std::string& kernel);
+  /// Drops artifacts, unfinished searches and what is damaged, but no intact tuning result, and shrinks the file.
+  /// Returns how many artifacts.
   int64_t prune(const Pruning& pruning);
   /// Makes the file if there is none, and writes to it, changing nothing.
   void require_writable();

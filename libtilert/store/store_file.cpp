@@ -1,5 +1,8 @@
 #include "store/store_file.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "store/schema.h"
 #include "support/error.h"
 
@@ -29,22 +32,19 @@ bool Store::File::exists() {
   return true;
 }
 
-Database Store::File::open(Database::Mode mode, Wait wait) const {
-  constexpr int kLongWaits = 15;
-  const int brief_waits = was_locked_ ? 0 : 1;
-  return {absolute_, options_.is_shipped ? Database::Mode::Immutable : mode,
-          options_.lock_wait * (wait == Wait::Long ? kLongWaits : brief_waits)};
+Database Store::File::open(Database::Mode mode, Milliseconds wait) const {
+  return {absolute_, options_.is_shipped ? Database::Mode::Immutable : mode, wait};
 }
 
-void Store::File::attempt(const std::function<void()>& action) {
+void Store::File::attempt(std::atomic<bool>& was_locked, const std::function<void(Milliseconds)>& action) {
   std::string cause;
   try {
-    action();
-    was_locked_ = false;
+    action(was_locked ? Milliseconds() : options_.lock_wait);
+    was_locked = false;
     return;
   } catch (const DatabaseError& error) {
     cause = error.what();
-    if (error.cause() == Cause::Locked) was_locked_ = true;
+    if (error.cause() == Cause::Locked) was_locked = writes_were_locked_ = true;
     if (error.cause() == Cause::Damaged) {
       const std::lock_guard lock(mutex_);
       if (damage_.empty()) damage_ = cause + "; delete it to start a new one";
@@ -57,9 +57,9 @@ void Store::File::attempt(const std::function<void()>& action) {
 }
 
 void Store::File::read(const Transaction& transaction) {
-  attempt([&] {
+  attempt(reads_were_locked_, [&](Milliseconds wait) {
     if (!exists()) return;
-    Database database = open(Database::Mode::Existing);
+    Database database = open(Database::Mode::Existing, wait);
     database.execute("BEGIN");
     const Contents contents = inspect(database);
     if (contents == Contents::Older) {
@@ -70,44 +70,70 @@ void Store::File::read(const Transaction& transaction) {
   });
 }
 
-void Store::File::write(const Transaction& transaction, Wait wait) {
+void Store::File::commit(const Transaction& transaction, Milliseconds wait) {
+  if (exists()) {
+    const std::lock_guard lock(mutex_);
+    if (!damage_.empty()) throw DatabaseError(Cause::Damaged, damage_);
+  }
+  Database database = open(Database::Mode::Create, wait);
+  database.execute("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE");
+  migrate(database);
+  transaction(database);
+  database.execute("COMMIT");
+}
+
+void Store::File::write(const Transaction& transaction) {
   const std::lock_guard queue(writer_);
-  attempt([&] {
-    if (exists()) {
-      const std::lock_guard lock(mutex_);
-      if (!damage_.empty()) throw DatabaseError(Cause::Damaged, damage_);
+  attempt(writes_were_locked_, [&](Milliseconds wait) { commit(transaction, wait); });
+}
+
+void Store::File::write_patiently(const Transaction& transaction, const std::stop_token& stop) {
+  constexpr int kUsualWaits = 15;
+  const Milliseconds step = std::min(options_.lock_wait, Milliseconds(100));
+  const auto end = std::chrono::steady_clock::now() + kUsualWaits * options_.lock_wait;
+  attempt(writes_were_locked_, [&](Milliseconds /*wait*/) {
+    for (;; std::this_thread::sleep_for(step / 4)) {
+      try {
+        const std::lock_guard queue(writer_);
+        return commit(transaction, step);
+      } catch (const DatabaseError& error) {
+        if (error.cause() != Cause::Locked || stop.stop_requested() || std::chrono::steady_clock::now() >= end) throw;
+      }
     }
-    Database database = open(Database::Mode::Create, wait);
-    database.execute("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE");
-    migrate(database);
-    transaction(database);
-    database.execute("COMMIT");
   });
 }
 
 void Store::File::shrink() {
-  attempt([&] { open(Database::Mode::Existing).execute("VACUUM"); });
+  attempt(writes_were_locked_, [&](Milliseconds wait) { open(Database::Mode::Existing, wait).execute("VACUUM"); });
 }
 
-bool Store::File::warn_of(const std::function<void()>& action) {
+void Store::File::warn_once(const std::string& message) {
+  std::unique_lock lock(mutex_);
+  const bool is_new = warnings_.insert(message).second;
+  lock.unlock();
+  if (is_new && options_.warn) options_.warn(message);
+}
+
+void Store::File::warn_of_damaged(std::string_view what) {
+  warn_once(format("{} in the store {} is damaged, and is passed over; 'tilert db prune' drops it", what, path_));
+}
+
+bool Store::File::succeeds(const std::function<void()>& action) {
   try {
     action();
     return true;
   } catch (const Error& error) {
-    std::unique_lock lock(mutex_);
-    const bool is_new = warnings_.insert(error.message()).second;
-    lock.unlock();
-    if (is_new && options_.warn) options_.warn(error.message());
+    warn_once(error.message());
     return false;
   }
 }
 
 bool Store::File::try_read(const Transaction& transaction) {
-  return warn_of([&] { read(transaction); });
+  return succeeds([&] { read(transaction); });
 }
 
-bool Store::File::try_write(const Transaction& transaction, Wait wait) {
-  return warn_of([&] { write(transaction, wait); });
+bool Store::File::try_write(const Transaction& transaction) {
+  return succeeds([&] { write(transaction); });
 }
 
 }  // namespace tilert::store

@@ -15,9 +15,12 @@ namespace {
 bool is_superseded(Database& database, const Tuning& tuning) {
   return database.integer(
              "SELECT count(*) FROM tunings WHERE kernel = ? AND tokens = ? AND parameters = ? AND target = ? "
-             "AND device_model = ? AND sizes = ? AND (tuned_at, -microseconds) >= (?, -?)",
+             "AND imports = ? AND device_model = ? AND sizes = ? AND (tuned_at, -microseconds) >= (?, -?) AND checksum "
+             "= " +
+                 std::string(kTuningChecksum),
              tuning.problem.kernel, tuning.problem.tokens, key_of(tuning.problem.parameters), tuning.target,
-             tuning.device_model, to_json(tuning.sizes), tuning.tuned_at, tuning.microseconds) > 0;
+             to_json(tuning.imports), tuning.device_model, to_json(tuning.sizes), tuning.tuned_at,
+             tuning.microseconds) > 0;
 }
 
 int64_t copy_artifacts(Database& from, Database& to) {
@@ -39,12 +42,17 @@ int64_t copy_artifacts(Database& from, Database& to) {
 
 std::vector<Tuning> Store::list_tunings() {
   std::vector<Tuning> tunings;
+  bool has_damage = false;
   file_->read([&](Database& database) {
     for (Statement row = database.query(select_tunings()); row.step();) {
-      tunings.push_back(read_tuning(row));
-      tunings.back().trials = read_trials(database, row);
+      std::optional<Tuning> tuning = read_tuning(row);
+      std::optional<std::vector<Trial>> trials = read_trials(database, row);
+      has_damage |= !tuning || !trials;
+      if (tuning && trials) tuning->trials = std::move(*trials);
+      if (tuning) tunings.push_back(std::move(*tuning));
     }
   });
+  if (has_damage) file_->warn_of_damaged("a tuning result");
   std::ranges::stable_sort(tunings, {}, [](const Tuning& tuning) {
     return std::tie(tuning.problem.kernel, tuning.problem.parameters, tuning.device_model, tuning.sizes);
   });
@@ -79,10 +87,22 @@ Counts Store::merge(Store& other) {
   return copied;
 }
 
+int64_t Store::forget_tunings(const std::string& kernel) {
+  int64_t dropped = 0;
+  file_->write([&](Database& database) {
+    database.run("DELETE FROM tunings WHERE kernel = ?", kernel);
+    dropped = database.changes();
+  });
+  return dropped;
+}
+
 int64_t Store::prune(const Pruning& pruning) {
   int64_t dropped = 0;
   file_->write([&](Database& database) {
-    database.execute("DELETE FROM unfinished");
+    database.execute(format("DELETE FROM unfinished; DELETE FROM tunings WHERE checksum != {}", kTuningChecksum));
+    for (Statement row = database.query(select_tunings()); row.step();) {
+      if (!read_trials(database, row)) database.run("DELETE FROM trials WHERE tuning = ?", row.integer(0));
+    }
     database.run(format("DELETE FROM artifacts WHERE instr(build, ?) != 1 OR checksum != {} "
                         "OR julianday('now') - julianday(compiled_at) >= ?",
                         kArtifactChecksum),
@@ -98,7 +118,7 @@ void Store::require_writable() {
   const auto touch = [](Database& database) {
     database.execute(format("PRAGMA user_version = {}", database.integer("PRAGMA user_version")));
   };
-  file_->write(touch, File::Wait::Long);
+  file_->write_patiently(touch, {});
 }
 
 std::vector<std::string> Store::verify() {
@@ -113,6 +133,10 @@ std::vector<std::string> Store::verify() {
     };
     check_rows("tunings", kTuningChecksum, "a tuning result");
     check_rows("artifacts", kArtifactChecksum, "the code");
+    for (Statement row = database.query(select_tunings()); row.step();) {
+      if (const std::optional<Tuning> tuning = read_tuning(row); tuning && !read_trials(database, row))
+        faults.push_back(format("a trial of {} for {} is damaged", tuning->problem.kernel, tuning->target));
+    }
   });
   return faults;
 }

@@ -75,6 +75,7 @@ Result in_context(Action action) {
 
 Result wait() {
   ++state.waits;
+  for (const auto& [function, data] : std::exchange(state.host_functions, {})) function(data);
   state.is_busy = false;
   return state.fault;
 }
@@ -222,6 +223,10 @@ Result cuMemsetD8Async(Address to, unsigned char byte, size_t bytes, StreamHandl
     state.clock_milliseconds += 1;
     state.last_fill_bytes = bytes;
   });
+}
+
+Result cuLaunchHostFunc(StreamHandle /*stream*/, void (*function)(void*), void* data) {
+  return in_context([&] { state.host_functions.emplace_back(function, data); });
 }
 
 Result cuEventCreate(EventHandle* event, unsigned /*flags*/) {

@@ -43,6 +43,7 @@ struct State {
   std::function<void(const cuda::LaunchConfig&, const std::string& function, void** arguments)> on_launch;
 
   std::set<void*> allocations;
+  std::vector<std::pair<void (*)(void*), void*>> host_functions;  ///< They run at the next wait.
   int cubins_loaded = 0;
   int ptx_loaded = 0;
   int libraries = 0;  ///< Those not yet unloaded,

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -106,6 +107,9 @@ TEST_F(StoreTest, ImportsMustHold) {
   ASSERT_TRUE(store.save_tuning(result));
   EXPECT_EQ(store.find_tunings(kProblem, "H100", "sm_90a", is("one")).size(), 1U);
   EXPECT_EQ(store.find_tunings(kProblem, "H100", "sm_90a", is("two")).size(), 0U);
+  result.imports = {{"helper.py", "two"}};
+  ASSERT_TRUE(store.save_tuning(result));
+  EXPECT_EQ(store.find_tunings(kProblem, "H100", "sm_90a", is("one")).size(), 1U);
 }
 
 TEST_F(StoreTest, ByNameAloneOnlyTheLatestSourceCounts) {
@@ -191,6 +195,43 @@ TEST_F(StoreTest, LockedIsAMissUntilItIsUnlocked) {
   EXPECT_TRUE(finds());
 }
 
+TEST_F(StoreTest, ASaveThatWaitsForALockHoldsUpNoOtherAndCanBeStopped) {
+  ASSERT_TRUE(save());
+  Store shared(path, {.lock_wait = 1s});
+  Database holder = connect();
+  holder.execute("BEGIN IMMEDIATE");
+  std::atomic<bool> has_ended = false;
+  std::jthread tuner([&](const std::stop_token& stop) {
+    EXPECT_FALSE(shared.save_tuning(tuning(1, "H100", "a"), stop));
+    has_ended = true;
+  });
+  // Were each of these to wait, or one to queue behind the other thread, that would have given up by the end.
+  for (int round = 0; round < 16; ++round) {
+    EXPECT_TRUE(shared.find_artifact(kKey, kOrigin, {}));
+    EXPECT_FALSE(shared.save_artifact(kKey, kOrigin, {}, sample::gemm()));
+  }
+  EXPECT_FALSE(has_ended);
+}
+
+TEST_F(StoreTest, ADamagedRowCostsOnlyItself) {
+  for (const int64_t m : {1, 2, 3}) {
+    Tuning result = tuning(m, "H100", "a");
+    result.trials.resize(2);
+    ASSERT_TRUE(store.save_tuning(result));
+  }
+  connect().execute(
+      "UPDATE tunings SET tokens = 'x' WHERE id = 2; UPDATE trials SET status = 'timee' WHERE tuning = 3");
+  EXPECT_THAT(winners("H100"), ElementsAre("1:a", "3:a"));
+  EXPECT_EQ(Store(folder / "rescued.db").merge(store).tunings, 2);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("a tuning result in the store")));
+  EXPECT_THAT(store.verify(), ElementsAre(HasSubstr("a tuning result of"), HasSubstr("a trial of")));
+  store.prune({});
+  EXPECT_THAT(store.verify(), IsEmpty());
+  EXPECT_THAT(winners("H100"), ElementsAre("1:a", "3:a"));
+  EXPECT_EQ(store.forget_tunings("gemm"), 2);
+  EXPECT_EQ(connect().integer("SELECT count(*) FROM trials"), 0);
+}
+
 TEST_F(StoreTest, ReadOnlyStillGivesWhatItHas) {
   ASSERT_TRUE(save());
   // Permissions do not stop root, but SQLite never writes a file whose header asks for a later writer.
@@ -252,7 +293,7 @@ TEST_F(StoreTest, ADamagedArtifactIsAMissAndIsReplaced) {
   ASSERT_TRUE(save());
   connect().execute("UPDATE artifacts SET bytes = substr(bytes, 1, 200)");
   EXPECT_FALSE(finds());
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("checksum")));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("is damaged, and is passed over")));
   EXPECT_TRUE(save());
   EXPECT_TRUE(finds());
 }
@@ -297,6 +338,8 @@ TEST_F(StoreTest, EveryVersionIsReadAsItIsAndMigratedWhenWritten) {
     EXPECT_EQ(connect().integer("PRAGMA user_version"), current);
     EXPECT_EQ(store.list_tunings().at(1).trials.size(), 2U);
     EXPECT_THAT(store.verify(), IsEmpty());
+    store.forget_tunings("matmul");
+    EXPECT_EQ(connect().integer("SELECT count(*) FROM trials"), 0);
   }
   EXPECT_THAT(warnings, IsEmpty());
 }

@@ -126,6 +126,7 @@ struct LaunchConfig {
   X(cuMemcpyAsync, (Address to, Address from, size_t bytes, StreamHandle stream))                             \
   X(cuMemsetD8Async, (Address to, unsigned char byte, size_t bytes, StreamHandle stream))                     \
   X(cuStreamSynchronize, (StreamHandle stream))                                                               \
+  X(cuLaunchHostFunc, (StreamHandle stream, void (*function)(void*), void* data))                             \
   X(cuEventCreate, (EventHandle * event, unsigned flags))                                                     \
   X(cuEventDestroy_v2, (EventHandle event))                                                                   \
   X(cuEventRecord, (EventHandle event, StreamHandle stream))                                                  \

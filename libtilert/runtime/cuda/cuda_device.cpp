@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstdlib>
+#include <future>
 #include <map>
 #include <mutex>
 #include <span>
+#include <tuple>
 
 #include "runtime/cuda/assembler.h"
 #include "runtime/cuda/context.h"
@@ -108,6 +111,24 @@ class Event {
   std::unique_ptr<OpaqueEvent, Result (*)(EventHandle)> handle_;
 };
 
+/// Holds a stream back while it lives, so that what is queued meanwhile runs with no gaps, however slow the host is.
+class Gate {
+ public:
+  Gate(const Driver& driver, Stream stream) {
+    using End = std::future<void>;
+    const auto wait = [](void* end) {
+      constexpr std::chrono::milliseconds kLongest{50};  // The host may itself be waiting for the stream.
+      std::unique_ptr<End>(static_cast<End*>(end))->wait_for(kLongest);
+    };
+    auto end = std::make_unique<End>(life_.get_future());
+    driver.check(driver.cuLaunchHostFunc(handle_of(stream), wait, end.get()), "hold the stream back");
+    std::ignore = end.release();
+  }
+
+ private:
+  std::promise<void> life_;
+};
+
 class CudaDevice final : public runtime::Device {
  public:
   CudaDevice(std::unique_ptr<Context> context, Gpu gpu)
@@ -184,13 +205,13 @@ class CudaDevice final : public runtime::Device {
 
   std::vector<double> time(int repeats, Stream stream, const std::function<void()>& work) override {
     const Scope scope(*this);
-    // Filling this empties the cache. It also keeps the GPU busy while the host queues what follows, so that the
-    // host's time is not measured.
+    // Filling this empties the cache.
     const size_t flush_bytes = size_t{4} * attribute_of(driver_, gpu_.id, DeviceAttribute::L2CacheBytes);
     const runtime::Allocation flush(allocate(flush_bytes), [this](void* address) { deallocate(address); });
     std::vector<std::pair<Event, Event>> spans;
     for (int run = 0; run < repeats; ++run) spans.emplace_back(driver_, driver_);
     for (const auto& [start, end] : spans) {
+      const Gate gate(driver_, stream);
       fill(flush.get(), 0, flush_bytes, stream);
       driver_.check(driver_.cuEventRecord(start.get(), handle_of(stream)), "record a CUDA event");
       work();
