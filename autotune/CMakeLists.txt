@@ -1,8 +1,8 @@
 find_package(cereal REQUIRED CONFIG)
 
 tilert_part(autotune
-  SOURCES batch.cpp candidates.cpp comparison.cpp estimate.cpp identity.cpp pack.cpp process.cpp race.cpp referee.cpp
-          reference.cpp tester.cpp tuner.cpp worker.cpp workload.cpp
+  SOURCES batch.cpp busy.cpp candidates.cpp comparison.cpp estimate.cpp identity.cpp journal.cpp pack.cpp process.cpp
+          race.cpp referee.cpp reference.cpp surroundings.cpp tester.cpp tuner.cpp worker.cpp workload.cpp
   USES autotune_basics compiler host store
   LIBRARIES cereal::cereal)
 set_source_files_properties(worker.cpp PROPERTIES COMPILE_DEFINITIONS TILERT_VERSION_TEXT="${PROJECT_VERSION}")

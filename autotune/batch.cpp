@@ -51,11 +51,12 @@ class Batch {
       facilities.compilers = std::max<size_t>(runtime::usable_cpus() / searches_at_once(), 1);
       for (const KernelConfig& kernel : config.kernels) {
         on_behalf_of(kernel, [&] {
-          const Tuner& tuner = tuners_[device].emplace_back(facilities, kernel.search);
-          for (const Point& point : kernel.points) tuner.check(point);
+          Tuner& tuner = tuners_[device].emplace_back(facilities, kernel.search);
+          for (const Point& point : kernel.points) tuner.expect(point);
         });
       }
     }
+    refuse_rivals();
   }
 
   void run() {
@@ -67,6 +68,25 @@ class Batch {
   }
 
  private:
+  /// Each of two different searches for one result would replace the other's, every time.
+  void refuse_rivals() const {
+    std::map<std::string, std::pair<std::string, Location>> first_for_place;
+    for (size_t index = 0; index < config_.kernels.size(); ++index) {
+      const KernelConfig& kernel = config_.kernels[index];
+      const Tuner& tuner = tuners_.front()[index];
+      for (const Point& point : kernel.points) {
+        const std::string question = tuner.question_at(point);
+        const auto& [first, location] =
+            first_for_place.try_emplace(tuner.place_of(point), question, kernel.location).first->second;
+        if (first == question) continue;
+        throw Error(ErrorCode::InvalidArgument,
+                    format("line {} tunes '{}' with the same parameters and sizes", location.line, tuner.entry()),
+                    kernel.location)
+            .note("only one winner is kept for those, so make one search of the two");
+      }
+    }
+  }
+
   /// At least 1. They share the cores to compile on.
   size_t searches_at_once() const {
     std::map<std::string, size_t> of_model;
@@ -94,13 +114,13 @@ class Batch {
       const std::lock_guard lock(mutex_);
       listener_.tried(errand, trial, done, total);
     };
-    const auto resumed = [&](size_t trials) {
+    const auto notice = [&](Severity severity, const std::string& text) {
       const std::lock_guard lock(mutex_);
-      listener_.resumed(errand, trials);
+      listener_.noticed(errand, severity, text);
     };
     try {
       on_behalf_of(errand.kernel, [&] {
-        const Result result = tuner.tune(errand.point, tried, resumed);
+        const Result result = tuner.tune(errand.point, tried, notice);
         const std::lock_guard lock(mutex_);
         listener_.finished(errand, result);
       });

@@ -29,7 +29,7 @@ struct Errand {
 /// It is called from a thread for each device, but from one at a time.
 struct BatchListener {
   std::function<void(const Errand& errand)> started;
-  std::function<void(const Errand& errand, size_t trials)> resumed;
+  std::function<void(const Errand& errand, Severity severity, const std::string& text)> noticed;
   std::function<void(const Errand& errand, const store::Trial& trial, size_t done, size_t total)> tried;
   std::function<void(const Errand& errand, const Result& result)> finished;
   std::function<void(const Errand& errand, const std::string& why)> failed;

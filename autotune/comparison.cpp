@@ -1,6 +1,7 @@
 #include "autotune/comparison.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -111,11 +112,69 @@ void fill_words(std::span<std::byte> elements, DType type, uint64_t seed, Range 
   });
 }
 
+/// Finite values, by their power of two.
+class Magnitudes {
+ public:
+  void add(double value) {
+    constexpr int kBias = 1023;
+    const int exponent = static_cast<int>(std::bit_cast<uint64_t>(value) >> 52 & 0x7FF) - kBias;
+    Bin& bin = bins_[std::clamp(exponent - kLowest, 0, kBins - 1)];
+    bin.sum_of_squares += value * value;
+    ++bin.count;
+  }
+
+  void add(const Magnitudes& other) {
+    for (int index = 0; index < kBins; ++index) {
+      bins_[index].sum_of_squares += other.bins_[index].sum_of_squares;
+      bins_[index].count += other.bins_[index].count;
+    }
+  }
+
+  size_t count() const { return below(kBins).count; }
+
+  double root_mean_square_without_sentinels() const {
+    int end = kBins;
+    for (int top = highest_below(end); top + kLowest >= kLeastSentinel; top = highest_below(end)) {
+      const int next = highest_below(top - 1);  // A constant with something added may straddle two bins.
+      if (next < 0 || top - next < kGapUnderSentinels) break;
+      end = next + 1;
+    }
+    const Bin all = below(end);
+    return std::sqrt(all.sum_of_squares / static_cast<double>(std::max<size_t>(all.count, 1)));
+  }
+
+ private:
+  // All are powers of two.
+  static constexpr int kLowest = -16;
+  static constexpr int kBins = 144;
+  static constexpr int kLeastSentinel = 8;
+  static constexpr int kGapUnderSentinels = 5;
+
+  struct Bin {
+    double sum_of_squares = 0;
+    size_t count = 0;
+  };
+
+  /// Of the bins with more than zeros in them; -1 if there is none.
+  int highest_below(int end) const {
+    while (end > 0 && bins_[end - 1].sum_of_squares == 0) --end;
+    return end - 1;
+  }
+
+  Bin below(int end) const {
+    Bin all;
+    for (const Bin& bin : std::span(bins_).first(end))
+      all = {all.sum_of_squares + bin.sum_of_squares, all.count + bin.count};
+    return all;
+  }
+
+  std::array<Bin, kBins> bins_;
+};
+
 template <class Word>
 Survey survey_words(std::span<const std::byte> elements, DType type) {
   struct Part {
-    double sum_of_squares = 0;
-    size_t written = 0;
+    Magnitudes written;
     std::optional<size_t> first_non_finite;
   };
   const Decoder<Word> decode(type);
@@ -126,8 +185,7 @@ Survey survey_words(std::span<const std::byte> elements, DType type) {
       if (bits == std::numeric_limits<Word>::max()) continue;
       const double value = decode(bits);
       if (std::isfinite(value)) {
-        part.sum_of_squares += value * value;
-        ++part.written;
+        part.written.add(value);
       } else if (!part.first_non_finite) {
         part.first_non_finite = i;
       }
@@ -137,11 +195,10 @@ Survey survey_words(std::span<const std::byte> elements, DType type) {
   Part whole;
   for (const Part& part : map_chunks(elements.size() / sizeof(Word), survey_part)) {
     if (!whole.first_non_finite) whole.first_non_finite = part.first_non_finite;
-    whole.sum_of_squares += part.sum_of_squares;
-    whole.written += part.written;
+    whole.written.add(part.written);
   }
-  return {std::sqrt(whole.sum_of_squares / static_cast<double>(std::max<size_t>(whole.written, 1))),
-          whole.first_non_finite, !whole.first_non_finite && whole.written < elements.size() / sizeof(Word)};
+  return {whole.written.root_mean_square_without_sentinels(), whole.first_non_finite,
+          !whole.first_non_finite && whole.written.count() < elements.size() / sizeof(Word)};
 }
 
 template <class Word>

@@ -23,7 +23,9 @@ void fill_random(std::span<std::byte> elements, DType type, uint64_t seed, std::
 double tolerance_of(DType type);
 
 struct Survey {
-  double typical_magnitude = 0;  ///< The root mean square of the finite elements that are not poison.
+  /// The root mean square of the finite elements that are not poison, nor a sentinel such as a mask of -1e9: values of
+  /// about one size, 256 or more, that stand far above all the rest. Those would excuse any error in the others.
+  double typical_magnitude = 0;
   std::optional<size_t> first_non_finite;
   bool has_poison = false;
 };

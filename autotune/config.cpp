@@ -66,7 +66,7 @@ class Reader {
     }
     if (config.devices.empty()) throw error(top.get("device")->source(), "'device' lists no values");
     if (const toml::node* node = top.get("memory_limit")) config.memory_limit = bytes(*node, "memory_limit");
-    Search common{.budget = std::chrono::seconds(60)};
+    Search common{.budget = std::chrono::seconds(60), .worker_memory = config.memory_limit};
     read_times(top, common);
     if (const toml::node* node = top.get("kernel")) {
       for (const toml::node* item : items_of(*node)) config.kernels.push_back(kernel(table(*item, "kernel"), common));

@@ -54,7 +54,7 @@ TILERT_MESSAGE(autotune::Array, archive(x.type, x.shape, x.bytes, x.origin))
 TILERT_MESSAGE(autotune::Range, archive(x.low, x.high))
 TILERT_MESSAGE(autotune::Supplied, archive(x.ranges, x.inputs, x.expected))
 TILERT_MESSAGE(autotune::Subject, archive(x.reference, x.tolerance); tilert::autotune::carry(archive, x.supplied))
-TILERT_MESSAGE(autotune::Briefing, archive(x.weakness, x.leaves_gaps))
+TILERT_MESSAGE(autotune::Briefing, archive(x.weakness, x.leaves_gaps, x.seconds))
 TILERT_MESSAGE(autotune::Outcome, archive(x.status, x.reason, x.microseconds))
 TILERT_MESSAGE(autotune::Failure, archive(x.code, x.message, x.location, x.notes))
 #undef TILERT_MESSAGE

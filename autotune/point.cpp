@@ -5,21 +5,9 @@
 
 #include "runtime/kernel.h"
 #include "support/error.h"
-#include "support/integer.h"
 
 namespace tilert::autotune {
 namespace {
-
-/// The names of the values that the formulas use.
-std::set<std::string> names_in(const Signature& signature, std::span<const Formula> formulas) {
-  std::set<std::string> names;
-  for (const Formula& formula : formulas) {
-    for (const Formula::Step& step : formula.steps) {
-      if (step.op == Formula::Op::Value) names.insert(signature.values[step.operand].name);
-    }
-  }
-  return names;
-}
 
 Error missing_size(const std::string& name) {
   return Error(ErrorCode::InvalidArgument, format("the dynamic size '{}' has no value", name))
@@ -67,6 +55,16 @@ Geometry lay_out_tensor(const Signature& signature, const Signature::Parameter& 
 }
 
 }  // namespace
+
+std::set<std::string> names_in(const Signature& signature, std::span<const Formula> formulas) {
+  std::set<std::string> names;
+  for (const Formula& formula : formulas) {
+    for (const Formula::Step& step : formula.steps) {
+      if (step.op == Formula::Op::Value) names.insert(signature.values[step.operand].name);
+    }
+  }
+  return names;
+}
 
 void check_names(const Signature& signature, const Point& point) {
   std::vector<std::string> names;
@@ -143,34 +141,6 @@ size_t bytes_at(const Signature& signature, const Point& point) {
   size_t bytes = 0;
   for (const Geometry& geometry : lay_out(signature, sizes)) bytes += geometry.bytes;
   return bytes;
-}
-
-std::vector<Point> points_around(const Signature& signature, const Point& point) {
-  constexpr int64_t kAlignment = 8;
-  constexpr int64_t kPastAnyTile = 264;
-  constexpr size_t kTrifle = size_t{16} << 20;
-  std::set<std::string> extents;
-  for (const Signature::Parameter& parameter : signature.parameters)
-    extents.merge(names_in(signature, parameter.shape));
-  if (extents.empty()) return {};
-
-  std::vector<Point> points(2, point);
-  for (const std::string& name : extents) {
-    const int64_t size = std::get<int64_t>(point.at(name));
-    points[0][name] = size + 1;
-    points[1][name] = round_up(size + 1, kAlignment);
-    if (size < kPastAnyTile - kAlignment) points.emplace_back(point)[name] = kPastAnyTile;
-  }
-  drop_repeats(points);
-  const size_t most = 2 * bytes_at(signature, point) + kTrifle;
-  std::erase_if(points, [&](const Point& other) {
-    try {
-      return bytes_at(signature, other) > most;
-    } catch (const Error&) {
-      return true;  // No tensor has such a shape.
-    }
-  });
-  return points;
 }
 
 }  // namespace tilert::autotune

@@ -4,13 +4,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "artifact/artifact.h"
 #include "autotune/space.h"
 
 namespace tilert::autotune {
+
+/// The names of the values that the formulas use.
+std::set<std::string> names_in(const Signature& signature, std::span<const Formula> formulas);
 
 /// Throws an error if `point` names something that is neither a dynamic size nor a scalar parameter.
 void check_names(const Signature& signature, const Point& point);
@@ -39,9 +44,5 @@ std::vector<Geometry> lay_out(const Signature& signature, Sizes& sizes);
 
 /// Of all the tensors.
 size_t bytes_at(const Signature& signature, const Point& point);
-
-/// Points at which a configuration that suits only `point` would go wrong: with every dynamic extent one larger, with
-/// each a little larger yet still aligned, and with each small one far larger. None is much more costly than `point`.
-std::vector<Point> points_around(const Signature& signature, const Point& point);
 
 }  // namespace tilert::autotune

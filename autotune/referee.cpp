@@ -6,12 +6,13 @@
 
 namespace tilert::autotune {
 
+constexpr std::chrono::milliseconds kSlow{200};
+
 Referee::Referee(std::shared_ptr<runtime::Device> device, compiler::Request request, std::optional<double> tolerance)
     : device_(std::move(device)),
       cpu_(device_->properties().name == "cpu" ? device_ : runtime::open_cpu_device(codegen::load_object)),
       request_(std::move(request)),
       tolerance_(tolerance) {
-  request_.plain = true;
   request_.general_variant = true;
   if (request_.multiprocessors == 0) request_.multiprocessors = device_->properties().multiprocessors;
 }
@@ -24,14 +25,29 @@ Reference Referee::on_cpu(const Workload& workload) {
 
 Reference Referee::without_delay(Workload& workload) {
   if (cpu_ != device_ && is_quick_on_cpu(workload) && cpu_can_run(workload.signature())) return on_cpu(workload);
-  return {workload, device_kernel(), tolerance_};
+  const runtime::Kernel& kernel = device_kernel();
+  const auto start = std::chrono::steady_clock::now();
+  Reference reference(workload, kernel, tolerance_);
+  was_slow_on_cpu_ = cpu_ == device_ && std::chrono::steady_clock::now() - start > kSlow;
+  return reference;
 }
 
-runtime::Kernel Referee::load(const std::shared_ptr<runtime::Device>& device) const {
+Reference Referee::for_other_sizes(Workload& workload) {
+  if (device_->properties().memory != runtime::Memory::Host) return {workload, device_kernel(), tolerance_};
+  if (!was_slow_on_cpu_) return without_delay(workload);
+  if (!fast_kernel_) fast_kernel_ = load(cpu_, false);
+  return {workload, *fast_kernel_, tolerance_};
+}
+
+runtime::Kernel Referee::load(const std::shared_ptr<runtime::Device>& device, bool plain) {
+  const auto start = std::chrono::steady_clock::now();
   compiler::Request request = request_;
+  request.plain = plain;
   request.target = device->properties().target;
   request.assemble = device->assembler();
-  return {device, std::make_shared<Artifact>(compiler::compile(request).artifact)};
+  runtime::Kernel kernel(device, std::make_shared<Artifact>(compiler::compile(request).artifact));
+  time_compiling_ += std::chrono::steady_clock::now() - start;
+  return kernel;
 }
 
 const runtime::Kernel& Referee::cpu_kernel(const Signature& signature) {
@@ -61,7 +77,7 @@ bool Referee::is_quick_on_cpu(Workload& workload) {
   // Plain code is scalar, and a multiprocessor runs a warp's worth of it in the time that a core runs one thread.
   constexpr double kCoresPerMultiprocessor = 32;
   constexpr double kPatienceMicroseconds = 2e6;
-  const double work = workload.time(device_kernel(), 1).front() * device_->properties().multiprocessors;
+  const double work = workload.time_once(device_kernel()) * device_->properties().multiprocessors;
   return work * kCoresPerMultiprocessor / cpu_->properties().multiprocessors < kPatienceMicroseconds;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -22,9 +23,14 @@ class Referee {
   /// The same, unless the CPU would take more than a few seconds over a GPU's problem, or cannot run the kernel.
   /// Then the device's own plain lowering stands in.
   Reference without_delay(Workload& workload);
+  /// Quicker, for when a kernel that has matched one of those is checked at other sizes: a GPU's own plain lowering,
+  /// or on the CPU, where the plain one has been slow, the same configuration with its fast paths.
+  Reference for_other_sizes(Workload& workload);
+
+  std::chrono::nanoseconds time_compiling() const { return time_compiling_; }
 
  private:
-  runtime::Kernel load(const std::shared_ptr<runtime::Device>& device) const;
+  runtime::Kernel load(const std::shared_ptr<runtime::Device>& device, bool plain = true);
   const runtime::Kernel& cpu_kernel(const Signature& signature);
   const runtime::Kernel& device_kernel();
   bool cpu_can_run(const Signature& signature);
@@ -36,6 +42,9 @@ class Referee {
   std::optional<double> tolerance_;
   std::optional<runtime::Kernel> device_kernel_;
   std::optional<runtime::Kernel> cpu_kernel_;
+  std::optional<runtime::Kernel> fast_kernel_;
+  bool was_slow_on_cpu_ = false;
+  std::chrono::nanoseconds time_compiling_{};
 };
 
 }  // namespace tilert::autotune

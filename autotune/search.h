@@ -47,11 +47,14 @@ struct Search {
   /// For each point. Only the search for a first candidate that passes goes on past it.
   std::optional<Seconds> budget;
   Seconds timeout{30};                ///< For one trial.
+  int64_t worker_memory = 0;          ///< Only noted, so that a search is repeated if it changes.
   std::optional<double> tolerance;    ///< In place of the one that goes with the dtypes.
   bool allow_weak_reference = false;  ///< One that is all zeros or not finite is otherwise an error.
   bool check_other_sizes = true;      ///< A winner serves the sizes around its own, so it must be right at some too.
   bool again = false;                 ///< Searches even if the store has the result of this very search.
 };
+
+enum class Severity : uint8_t { Note, Warning };
 
 struct Result {
   enum class Fate : uint8_t {

@@ -1,9 +1,7 @@
 #include "autotune/tester.h"
 
-#include <numeric>
-
+#include "autotune/busy.h"
 #include "autotune/referee.h"
-#include "autotune/timing.h"
 
 namespace tilert::autotune {
 namespace {
@@ -14,7 +12,7 @@ class LocalTester final : public Tester {
  public:
   explicit LocalTester(std::shared_ptr<runtime::Device> device) : device_(std::move(device)) {}
 
-  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point,
+  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Purpose purpose,
                    const Patience& /*patience*/) override {
     reference_.reset();
     workload_.reset();
@@ -24,10 +22,17 @@ class LocalTester final : public Tester {
       referee_.emplace(device_, subject->reference, subject->tolerance);
       subject_ = subject;
     }
+    const Clock::time_point start = Clock::now() - referee_->time_compiling();
     workload_.emplace(device_, signature_, point, subject->supplied);
-    reference_ = subject->supplied->expected.empty() ? referee_->without_delay(*workload_)
-                                                     : Reference(*workload_, subject->tolerance);
-    return {reference_->weakness(), reference_->leaves_gaps()};
+    if (!subject->supplied->expected.empty()) {
+      reference_ = Reference(*workload_, subject->tolerance);
+    } else if (purpose == Purpose::OtherSizes) {
+      reference_ = referee_->for_other_sizes(*workload_);
+    } else {
+      reference_ = referee_->without_delay(*workload_);
+    }
+    const Seconds taken = Clock::now() - referee_->time_compiling() - start;
+    return {reference_->weakness(), reference_->leaves_gaps(), taken.count()};
   }
 
   Outcome test(const std::shared_ptr<const Artifact>& artifact, bool check, int launches,
@@ -44,19 +49,9 @@ class LocalTester final : public Tester {
     }
   }
 
-  /// Equal fills take equal times on an idle GPU. On one that is shared, some are held up for another's turn.
   bool is_busy(const Patience& /*patience*/) override {
-    if (device_->properties().memory == runtime::Memory::Host) return false;
-    constexpr size_t kBytes = size_t{256} << 20;
-    constexpr int kFills = 64;
-    constexpr int kAttempts = 3;
-    constexpr double kHeldUp = 1.5;
-    const runtime::Allocation memory = runtime::allocate(device_, kBytes);
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const std::vector<double> times = device_->time(kFills, 0, [&] { device_->fill(memory.get(), 0, kBytes, 0); });
-      if (std::reduce(times.begin(), times.end()) <= kHeldUp * kFills * median(times)) return false;
-    }
-    return true;
+    if (!probe_) probe_.emplace(device_);
+    return probe_->is_busy();
   }
 
  private:
@@ -66,6 +61,7 @@ class LocalTester final : public Tester {
   std::optional<Referee> referee_;
   std::optional<Workload> workload_;
   std::optional<Reference> reference_;
+  std::optional<BusyProbe> probe_;
 };
 
 }  // namespace

@@ -38,6 +38,7 @@ struct Subject {
 struct Briefing {
   std::optional<std::string> weakness;  ///< Why wrong results might match it too.
   bool leaves_gaps = false;             ///< It does not write the whole of its results.
+  double seconds = 0;                   ///< What it took, but for compiling, which is done only once.
 };
 
 struct Outcome {
@@ -46,19 +47,22 @@ struct Outcome {
   std::vector<double> microseconds;
 };
 
+/// Only a search is worth the time that the most independent reference may take.
+enum class Purpose : uint8_t { Search, OtherSizes };
+
 /// Runs candidates on a device.
 class Tester {
  public:
   virtual ~Tester() = default;
 
   /// Makes the inputs and the reference for the tests that follow.
-  virtual Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point,
+  virtual Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Purpose purpose,
                            const Patience& patience) = 0;
   /// Compares the artifact's results with the reference if `check` is set, and then times that many launches.
   /// What is the artifact's fault is an outcome, and anything else is thrown.
   virtual Outcome test(const std::shared_ptr<const Artifact>& artifact, bool check, int launches,
                        const Patience& patience) = 0;
-  /// Whether a GPU is being shared with other work, which would make any timing worthless.
+  /// Whether a GPU is being shared with other work, which would make any timing worthless. It needs no preparation.
   virtual bool is_busy(const Patience& patience) = 0;
 };
 

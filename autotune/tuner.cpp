@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <future>
+#include <utility>
 
 #include "autotune/candidates.h"
 #include "autotune/estimate.h"
 #include "autotune/identity.h"
+#include "autotune/journal.h"
 #include "autotune/parallel.h"
 #include "autotune/point.h"
 #include "autotune/race.h"
 #include "autotune/request.h"
+#include "autotune/surroundings.h"
 #include "autotune/workload.h"
 #include "compiler/large_stack.h"
 #include "host/thread_pool.h"
@@ -32,25 +36,12 @@ bool can_run(const Artifact& artifact, const Sizes& sizes) {
                              [&](const Variant& variant) { return std::ranges::all_of(variant.constraints, holds); });
 }
 
-/// A digest of all that decides which candidates pass at a point.
-std::string digest_of_question(const Search& search, const Point& point, const std::vector<Parameters>& candidates) {
-  std::vector<std::string> texts{describe(point),
-                                 format("{} {}", search.tolerance.value_or(-1), search.check_other_sizes)};
-  for (const Parameters& candidate : candidates) texts.push_back(describe(candidate));
-  for (const auto& [name, range] : search.supplied->ranges)
-    texts.push_back(format("{} {} {}", name, range.low, range.high));
-  for (const auto* arrays : {&search.supplied->inputs, &search.supplied->expected}) {
-    for (const auto& [name, array] : *arrays) texts.insert(texts.end(), {name, digest(array.bytes)});
-  }
-  return digest_of(texts);
-}
-
 }  // namespace
 
 /// The search at one point.
 class Tuner::Session {
  public:
-  Session(Tuner& tuner, const Point& point, const Progress& progress, const Resumed& resumed)
+  Session(Tuner& tuner, const Point& point, const Progress& progress, const Notice& notice)
       : tuner_(tuner),
         search_(tuner.search_),
         device_(tuner.facilities_.device),
@@ -58,40 +49,58 @@ class Tuner::Session {
         tester_(tuner.facilities_.tester),
         point_(point),
         progress_(progress),
-        resumed_(resumed),
+        notice_(notice),
         candidates_(allowed_at(point, tuner.candidates_, search_, tuner.entry_)),
-        question_(digest_of_question(search_, point, candidates_)),
+        question_(tuner.question_at(point)),
         tuning_{.problem = problem_of(search_.request),
                 .sizes = sizes_at(tuner.signature_, point),
                 .device_model = device_.model,
                 .target = device_.target,
                 .search = digest_of({question_, format("{}", search_.budget.value_or(Seconds()).count())}),
                 .build = std::string(compiler::build_id()),
-                .multiprocessors = device_.multiprocessors} {}
+                .multiprocessors = device_.multiprocessors},
+        surroundings_(tuner.signature_, point, tuner.points_, *search_.supplied) {}
 
   Result run() {
-    if (std::optional<store::Tuning> found = find_in_store()) return {std::move(*found), Result::Fate::FoundInStore};
-    const std::string journal = journal_key();
+    tuner_.require_same_imports();
+    if (is_in_store()) return {std::move(*stored_), Result::Fate::FoundInStore};
+    Journal journal(store_, journal_key());
+    if (!journal.earlier().empty())
+      tell(Severity::Note, format("resuming an interrupted search after trial {}", journal.earlier().size()));
     std::vector<store::Trial> ranking = race(journal);
-    while (ranking.front().status == Status::Timed && !holds_at_other_sizes(ranking)) continue;
-    if (ranking.front().status != Status::Timed) {
-      if (store_) store_->save_unfinished(journal, {});
-      throw nothing_passed(in_order_given(ranking));
+    if (search_.check_other_sizes && ranking.front().status == Status::Timed) check_other_sizes(ranking);
+    try {
+      tuner_.require_same_imports();
+      if (ranking.front().status != Status::Timed) throw nothing_passed(in_order_given(ranking));
+    } catch (const Error&) {
+      journal.discard();
+      throw;
     }
     tuning_.configuration = ranking.front().configuration;
     tuning_.microseconds = ranking.front().microseconds;
     tuning_.trials = in_order_given(ranking);
-    tuning_.imports = imports_of(tuning_.configuration);
+    tuning_.imports = tuner_.note_imports(configured(search_.request, tuning_.configuration));
+    tuner_.require_same_imports();
 
     Result::Fate fate = Result::Fate::DeviceBusy;
-    if (!was_busy_) fate = store_ && store_->save_tuning(tuning_) ? Result::Fate::Saved : Result::Fate::NotSaved;
-    if (store_ && fate != Result::Fate::NotSaved) store_->save_unfinished(journal, {});
+    if (!was_busy_)
+      fate = store_ && store_->save_tuning(tuning_, patience().stop) ? Result::Fate::Saved : Result::Fate::NotSaved;
+    if (fate != Result::Fate::NotSaved) journal.discard();
     return {std::move(tuning_), fate};
   }
 
  private:
   static constexpr double kShareOfEstimates = 0.1;  // Of the budget.
   static constexpr double kShareOfFinal = 0.15;
+  static constexpr double kMostForOtherSizes = 0.25;
+  static constexpr int64_t kFinestGranule = 8;  // Of extents, but for 1, which takes the general variant.
+  static constexpr int64_t kCoarsestGranule = 256;
+
+  bool is_on_host() const { return device_.memory == runtime::Memory::Host; }
+
+  void tell(Severity severity, const std::string& text) const {
+    if (notice_) notice_(severity, text);
+  }
 
   Patience patience() const { return {.timeout = search_.timeout, .stop = tuner_.facilities_.stop}; }
 
@@ -102,40 +111,52 @@ class Tuner::Session {
     return started_ + std::chrono::duration_cast<Clock::duration>(*search_.budget * share - reserve);
   }
 
-  store::Imports imports_of(const Parameters& configuration) const {
-    return imported_tokens(trace(configured(search_.request, configuration)).manifest, search_.request.source);
-  }
-
   std::string journal_key() const {
-    const store::Imports imports = imported_tokens(trace(tuner_.subject_->reference).manifest, search_.request.source);
-    return digest_of({question_, tuning_.problem.tokens, describe(search_.request), describe(imports), device_.model,
-                      tuning_.build});
+    return digest_of({question_, tuning_.problem.tokens, describe(search_.request), describe(tuner_.reference_imports_),
+                      device_.model, tuning_.build, search_.again ? "again" : ""});
   }
 
-  /// The result of this very search. If another version of the compiler made it, its winner must pass again.
-  std::optional<store::Tuning> find_in_store() {
-    if (!store_ || search_.again) return std::nullopt;
+  /// Whether it has the result of this very search. If another version of the compiler made that, it must pass again.
+  bool is_in_store() {
+    if (!store_) return false;
     for (store::Tuning& found : store_->find_tunings(tuning_.problem, device_.model, device_.target,
                                                      imported_tokens_check(search_.request.source))) {
-      if (found.search != tuning_.search || found.device_model != device_.model) continue;
-      if (found.build == tuning_.build) return found;
-      prepare();
-      if (check(found.configuration, point_).status != Status::Timed) return std::nullopt;
-      found.build = tuning_.build;
-      store_->confirm_tuning(found);
-      return found;
+      if (found.sizes == tuning_.sizes && found.device_model == device_.model) stored_ = std::move(found);
     }
-    return std::nullopt;
+    if (!stored_ || search_.again || stored_->search != tuning_.search) return false;
+    if (stored_->build == tuning_.build) return true;
+    prepare();
+    const Outcome outcome = check(stored_->configuration, point_);
+    if (outcome.status != Status::Timed) {
+      forget_if_stored({stored_->configuration, outcome.status, 0, outcome.reason});
+      return false;
+    }
+    stored_->build = tuning_.build;
+    store_->confirm_tuning(*stored_);
+    return true;
+  }
+
+  /// At once, since this search may never end, or find nothing to replace it.
+  void forget_if_stored(const store::Trial& trial) {
+    const bool is_unsound = trial.status == Status::WrongResult || trial.status == Status::Faulted;
+    if (!is_unsound || !stored_ || stored_->configuration != trial.configuration) return;
+    tuner_.require_same_imports();
+    const bool is_gone = store_->forget_tuning(*stored_, patience().stop);
+    tell(Severity::Warning, format("the stored winner {} has failed, {}", describe(trial.configuration),
+                                   is_gone ? "and is no longer used" : "but could not be removed"));
+    stored_.reset();
   }
 
   void prepare() {
     try {
-      briefing_ = tester_.prepare(tuner_.subject_, point_, patience());
+      briefing_ = tester_.prepare(tuner_.subject_, point_, Purpose::Search, patience());
     } catch (Error& error) {
       if (error.code() == ErrorCode::Unsupported || error.code() == ErrorCode::Cancelled) throw;
       throw Error(error.code(), format("the reference could not be computed: {}", error.message()), error.location())
           .note("it is the plain lowering of {}", describe(tuner_.subject_->reference))
-          .note("'inputs' can give index tensors their values, and 'timeout' can give it longer");
+          .note("{}", error.code() == ErrorCode::OutOfMemory
+                          ? "tune at smaller sizes, or raise 'memory_limit' if it is set"
+                          : "'inputs' can give index tensors their values, and 'timeout' can give it longer");
     }
     if (!briefing_.weakness || search_.allow_weak_reference) return;
     throw Error(ErrorCode::InvalidArgument, format("{}, so wrong results could match it", *briefing_.weakness))
@@ -172,44 +193,52 @@ class Tuner::Session {
     return order;
   }
 
-  std::vector<store::Trial> race(const std::string& journal) {
+  /// Starting a GPU and computing the reference leave the cores idle, so the first candidates compile meanwhile.
+  std::vector<Parameters> order_while_preparing(bool compiles) {
+    const std::shared_future<void> prepared = std::async(std::launch::async, &Session::prepare, this);
     const std::vector<Parameters> order = in_order_of_promise();
-    const Clock::time_point before = Clock::now();
-    prepare();
-    if (search_.check_other_sizes && search_.supplied->inputs.empty())
-      other_points_ = points_around(tuner_.signature_, point_);
-    const Seconds for_other_points = (Clock::now() - before) * std::ssize(other_points_);
+    const Sizes sizes = launch_sizes(point_);
+    for_each_in_parallel(compiles ? order.size() : 0, [&](size_t index) {
+      if (std::shared_future(prepared).wait_for(Seconds()) == std::future_status::ready) return;
+      try {
+        tuner_.code_for(order[index], sizes);
+      } catch (const Error&) {
+        return;  // Its trial will record why.
+      }
+    });
+    prepared.get();
+    return order;
+  }
 
-    std::vector<store::Trial> so_far;
-    Clock::time_point last_saved = Clock::now();
-    const auto save_progress = [&] {
-      if (store_ && !so_far.empty()) store_->save_unfinished(journal, so_far);
-      last_saved = Clock::now();
-    };
+  Seconds time_for_other_sizes() const {
+    if (!search_.check_other_sizes || !search_.budget || !surroundings_.exist()) return {};
+    const auto count = static_cast<double>(2 + surroundings_.far(kFinestGranule).size());
+    return std::min(Seconds(briefing_.seconds * count), *search_.budget * kMostForOtherSizes);
+  }
+
+  std::vector<store::Trial> race(Journal& journal) {
+    const std::vector<Parameters> order = order_while_preparing(!is_on_host() && journal.earlier().empty());
+    if (Clock::now() > time_at(0.5) && order.size() > 1)
+      tell(Severity::Note, "making the inputs and the reference took over half of the budget");
+    was_busy_ = !is_on_host() && tester_.is_busy(patience());
     const auto tried = [&, done = size_t{0}](const store::Trial& trial) mutable {
-      if (trial.status != Status::Skipped) so_far.push_back(trial);
-      if (Clock::now() - last_saved >= std::chrono::seconds(1)) save_progress();
+      journal.add(trial);
       if (progress_) progress_(trial, ++done, order.size());
+      forget_if_stored(trial);
     };
     Race::Rules rules{
         .compile = [&, sizes = launch_sizes(point_)](const Parameters& one) { return tuner_.code_for(one, sizes); },
         .tried = tried,
         .compilers = tuner_.facilities_.compilers,
-        .device_is_host = device_.memory == runtime::Memory::Host,
+        .device_is_host = is_on_host(),
         .patience = patience(),
-        .end_of_heats = time_at(1 - kShareOfFinal, for_other_points)};
-    rules.patience.deadline = time_at(1, for_other_points);
-    const auto earlier = store_ && !search_.again ? store_->find_unfinished(journal) : std::vector<store::Trial>();
-    if (resumed_ && !earlier.empty()) resumed_(earlier.size());
-    Race race(tester_, std::move(rules), earlier);
-    try {
-      race.run_heats(order);
-      race.run_final();
-    } catch (...) {
-      save_progress();
-      throw;
-    }
-    was_busy_ = tester_.is_busy(patience());
+        .end_of_heats = time_at(1 - kShareOfFinal, time_for_other_sizes())};
+    rules.patience.deadline = time_at(1, time_for_other_sizes());
+    Race race(tester_, std::move(rules), journal.earlier());
+    race.run_heats(order);
+    race.run_final();
+    for (const store::Trial& trial : race.ranking()) forget_if_stored(trial);
+    was_busy_ = was_busy_ || (!is_on_host() && tester_.is_busy(patience()));
     return race.ranking();
   }
 
@@ -234,7 +263,7 @@ class Tuner::Session {
   /// A point at which the reference fails, or falls short, is one that the kernel was not written for.
   bool try_to_prepare(const Point& point) {
     try {
-      const Briefing briefing = tester_.prepare(tuner_.subject_, point, patience());
+      const Briefing briefing = tester_.prepare(tuner_.subject_, point, Purpose::OtherSizes, patience());
       return !briefing.weakness && briefing.leaves_gaps == briefing_.leaves_gaps;
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Cancelled || error.code() == ErrorCode::Unsupported) throw;
@@ -242,21 +271,43 @@ class Tuner::Session {
     }
   }
 
-  /// Whether the leader passes at each of the other points. If not, it and those after it that fail too go to the back.
-  bool holds_at_other_sizes(std::vector<store::Trial>& ranking) {
-    const Parameters leader = ranking.front().configuration;
-    for (const Point& point : other_points_) {
-      if (!try_to_prepare(point)) continue;
-      while (ranking.front().status == Status::Timed) {
-        const Outcome outcome = check(ranking.front().configuration, point);
-        if (outcome.status == Status::Timed || outcome.status == Status::Skipped) break;
-        ranking.front() = {ranking.front().configuration, outcome.status, 0,
-                           format("at {}: {}", describe(point), outcome.reason)};
-        std::ranges::rotate(ranking, ranking.begin() + 1);
-        has_failed_elsewhere_ = true;
-      }
+  /// Sends leaders to the back until one passes at `point`. Returns false if the kernel was not written for that.
+  bool check_leader_at(const Point& point, std::vector<store::Trial>& ranking) {
+    if (!try_to_prepare(point)) return false;
+    while (ranking.front().status == Status::Timed) {
+      const Outcome outcome = check(ranking.front().configuration, point);
+      if (outcome.status == Status::Timed || outcome.status == Status::Skipped) return outcome.status == Status::Timed;
+      ranking.front() = {ranking.front().configuration, outcome.status, 0,
+                         format("at {}: {}", describe(point), outcome.reason)};
+      tell(Severity::Note, format("{} is out, {}", describe(ranking.front().configuration), ranking.front().reason));
+      forget_if_stored(ranking.front());
+      std::ranges::rotate(ranking, ranking.begin() + 1);
+      has_failed_elsewhere_ = true;
     }
-    return ranking.front().configuration == leader;
+    return true;
+  }
+
+  /// Leaves in the lead one that has passed at every other point that the kernel takes, if any has.
+  void check_other_sizes(std::vector<store::Trial>& ranking) {
+    std::vector<Point> taken;
+    const auto visit = [&](const std::optional<Point>& point) {
+      const bool is_taken = point && check_leader_at(*point, ranking);
+      if (is_taken) taken.push_back(*point);
+      return is_taken;
+    };
+    Parameters leader = ranking.front().configuration;
+    visit(surroundings_.next(1));
+    int64_t granule = kFinestGranule;
+    while (!visit(surroundings_.next(granule)) && granule < kCoarsestGranule) granule *= 2;
+    for (const Point& point : surroundings_.far(granule)) visit(point);
+    if (taken.empty() && surroundings_.exist()) {
+      tell(Severity::Warning,
+           "the winner could be checked at no other size, yet serves them too; check_other_sizes = false accepts that");
+    }
+    while (ranking.front().status == Status::Timed &&
+           std::exchange(leader, ranking.front().configuration) != ranking.front().configuration) {
+      for (const Point& point : taken) check_leader_at(point, ranking);
+    }
   }
 
   std::vector<store::Trial> in_order_given(const std::vector<store::Trial>& ranking) const {
@@ -286,12 +337,13 @@ class Tuner::Session {
   Tester& tester_;
   const Point& point_;
   const Progress& progress_;
-  const Resumed& resumed_;
+  const Notice& notice_;
   std::vector<Parameters> candidates_;
   std::string question_;
   store::Tuning tuning_;
   Briefing briefing_;
-  std::vector<Point> other_points_;
+  Surroundings surroundings_;
+  std::optional<store::Tuning> stored_;  ///< The winner that is in use until this search ends.
   bool was_busy_ = false;
   bool has_failed_elsewhere_ = false;
 };
@@ -310,6 +362,7 @@ Tuner::Tuner(Facilities facilities, Search search) : facilities_(std::move(facil
     entry_ = *entry;
   candidates_ = candidates_of(search_, entry_);
   choose_reference();
+  reference_imports_ = note_imports(subject_->reference);
 }
 
 void Tuner::choose_reference() {
@@ -329,10 +382,56 @@ void Tuner::choose_reference() {
   std::rethrow_exception(failure);
 }
 
-Sizes Tuner::check(const Point& point) const {
+Sizes Tuner::expect(const Point& point) {
   check_supplied(signature_, point, *search_.supplied);
   allowed_at(point, candidates_, search_, entry_);
+  points_.push_back(point);
   return sizes_at(signature_, point);
+}
+
+std::string Tuner::place_of(const Point& point) const {
+  const Sizes sizes = sizes_at(signature_, point);
+  return digest_of({describe(search_.request), problem_of(search_.request).tokens, describe(reference_imports_),
+                    describe(Point(sizes.begin(), sizes.end()))});
+}
+
+std::string Tuner::question_at(const Point& point) const {
+  std::vector<std::string> texts{describe(point),
+                                 format("{} {} {} {}", search_.tolerance.value_or(-1), search_.check_other_sizes,
+                                        search_.timeout.count(), search_.worker_memory)};
+  for (const Parameters& candidate : candidates_) texts.push_back(describe(candidate));
+  for (const Condition& constraint : search_.constraints) texts.push_back(constraint.text);
+  for (const auto& [name, range] : search_.supplied->ranges)
+    texts.push_back(format("{} {} {}", name, range.low, range.high));
+  for (const auto* arrays : {&search_.supplied->inputs, &search_.supplied->expected}) {
+    for (const auto& [name, array] : *arrays) texts.insert(texts.end(), {name, digest(array.bytes)});
+  }
+  return digest_of(texts);
+}
+
+store::Imports Tuner::note_imports(const compiler::Request& request) {
+  const store::Imports imports = imported_tokens(trace(request).manifest, request.source);
+  const std::lock_guard lock(mutex_);
+  imports_.insert(imports.begin(), imports.end());
+  return imports;
+}
+
+void Tuner::require_same_imports() {
+  const store::ImportsCheck still_hold = imported_tokens_check(search_.request.source);
+  const std::lock_guard lock(mutex_);
+  for (const auto& file : imports_) {
+    if (still_hold({file})) continue;
+    throw Error(ErrorCode::InvalidArgument,
+                format("{} was edited while '{}' was being tuned, so the result is not kept",
+                       file.first.empty() ? "an import" : file.first, entry()))
+        .note("tune it again");
+  }
+}
+
+std::shared_ptr<const Artifact> Tuner::compile(const compiler::Request& request) {
+  compiler::Compiled compiled = facilities_.compile(request);
+  if (!compiled.manifest.files.empty()) note_imports(request);
+  return std::make_shared<Artifact>(std::move(compiled.artifact));
 }
 
 std::shared_ptr<const Artifact> Tuner::code_for(const Parameters& configuration, const Sizes& sizes) {
@@ -340,16 +439,16 @@ std::shared_ptr<const Artifact> Tuner::code_for(const Parameters& configuration,
   std::shared_ptr<const Artifact>& code = compiled_[configuration];
   lock.unlock();
   compiler::Request request = configured(search_.request, configuration);
-  if (!code) code = std::make_shared<Artifact>(facilities_.compile(request).artifact);
+  if (!code) code = compile(request);
   if (!runtime::takes_same_arguments(code->signature, signature_))
     fail(ErrorCode::InvalidArgument, "it changes the kernel's arguments, so its result cannot be checked");
   request.general_variant = true;
-  if (!can_run(*code, sizes)) code = std::make_shared<Artifact>(facilities_.compile(request).artifact);
+  if (!can_run(*code, sizes)) code = compile(request);
   return code;
 }
 
-Result Tuner::tune(const Point& point, const Progress& progress, const Resumed& resumed) {
-  return Session(*this, point, progress, resumed).run();
+Result Tuner::tune(const Point& point, const Progress& progress, const Notice& notice) {
+  return Session(*this, point, progress, notice).run();
 }
 
 }  // namespace tilert::autotune

@@ -57,21 +57,23 @@ class WorkerTester final : public Tester {
  public:
   WorkerTester(WorkerOptions options, std::string device) : options_(std::move(options)), device_(std::move(device)) {}
 
-  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point,
+  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Purpose purpose,
                    const Patience& patience) override {
     Patience longer = patience;
     longer.timeout *= kTrialsPerReference;
-    const bool is_introduced = worker_ && subject == subject_;
+    require_worker(patience);
+    const bool is_introduced = is_prepared_ && subject == subject_;
     subject_ = subject;
     point_ = point;
-    if (!worker_) worker_ = std::make_unique<Worker>(options_, device_, patience);
+    purpose_ = purpose;
     if (!is_introduced) call<bool>(longer, Call::Introduce, *subject_);
-    return call<Briefing>(longer, Call::Prepare, point_);
+    is_prepared_ = true;
+    return call<Briefing>(longer, Call::Prepare, purpose_, point_);
   }
 
   Outcome test(const std::shared_ptr<const Artifact>& artifact, bool check, int launches,
                const Patience& patience) override {
-    if (!worker_) prepare(subject_, point_, patience);
+    if (!worker_ || !is_prepared_) prepare(subject_, point_, purpose_, patience);
     try {
       return call<Outcome>(patience, Call::Test, *artifact, check, launches);
     } catch (const Overdue&) {
@@ -83,11 +85,17 @@ class WorkerTester final : public Tester {
   }
 
   bool is_busy(const Patience& patience) override {
-    if (!worker_) prepare(subject_, point_, patience);
-    return call<bool>(patience, Call::IsBusy);
+    require_worker(patience);
+    return call<bool>({.timeout = kStartTimeout, .stop = patience.stop}, Call::IsBusy);
   }
 
  private:
+  void require_worker(const Patience& patience) {
+    if (worker_) return;
+    worker_ = std::make_unique<Worker>(options_, device_, patience);
+    is_prepared_ = false;
+  }
+
   /// After any error the worker is in doubt, and the next call gets a new one.
   template <class Result, class... Arguments>
   Result call(const Patience& patience, const Arguments&... arguments) {
@@ -102,6 +110,8 @@ class WorkerTester final : public Tester {
   std::unique_ptr<Worker> worker_;
   std::shared_ptr<const Subject> subject_;
   Point point_;
+  Purpose purpose_ = Purpose::Search;
+  bool is_prepared_ = false;
 };
 
 void confine_this_process(int64_t memory_bytes) {
@@ -149,7 +159,10 @@ class Server {
         return encode(true);
       }
       case Call::Introduce: subject_ = std::make_shared<Subject>(arguments.next<Subject>()); return encode(true);
-      case Call::Prepare: return encode(tester_->prepare(subject_, arguments.next<Point>(), {}));
+      case Call::Prepare: {
+        const auto purpose = arguments.next<Purpose>();
+        return encode(tester_->prepare(subject_, arguments.next<Point>(), purpose, {}));
+      }
       case Call::Test: {
         const auto artifact = std::make_shared<Artifact>(arguments.next<Artifact>());
         const bool check = arguments.next<bool>();

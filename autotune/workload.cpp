@@ -170,15 +170,16 @@ void Workload::run(const runtime::Kernel& kernel) {
 }
 
 std::vector<double> Workload::time(const runtime::Kernel& kernel, int repeats) {
+  if (device_->properties().memory == runtime::Memory::Host) return time_singly(kernel, repeats);
+  const double once = time_once(kernel);
+  if (once < kShortMicroseconds) make_copies();
+  if (once < kShortMicroseconds && copies_.size() > 1) return time_in_bursts(kernel, repeats);
+  return repeats == 1 ? std::vector{once} : time_singly(kernel, repeats);
+}
+
+std::vector<double> Workload::time_singly(const runtime::Kernel& kernel, int repeats) {
   const runtime::LaunchOptions options = options_for(kernel);
-  const auto singly = [&](int count) {
-    return time_restored(count, [&] { reset(); }, [&] { kernel.launch(arguments_, options); });
-  };
-  if (device_->properties().memory == runtime::Memory::Host) return singly(repeats);
-  std::vector<double> first = singly(1);
-  if (first.front() < kShortMicroseconds) make_copies();
-  if (first.front() < kShortMicroseconds && copies_.size() > 1) return time_in_bursts(kernel, repeats);
-  return repeats == 1 ? first : singly(repeats);
+  return time_restored(repeats, [&] { reset(); }, [&] { kernel.launch(arguments_, options); });
 }
 
 std::vector<double> Workload::time_in_bursts(const runtime::Kernel& kernel, int repeats) {

@@ -36,6 +36,8 @@ class Workload {
   /// `repeats` timings of a launch, in microseconds. On a GPU, timing adds a few of those, so that of a short kernel is
   /// the mean of a burst of launches, each on a copy of the tensors that is in no cache.
   std::vector<double> time(const runtime::Kernel& kernel, int repeats);
+  /// One launch, with what timing adds.
+  double time_once(const runtime::Kernel& kernel) { return time_singly(kernel, 1).front(); }
   /// What a tensor holds now, gaps between its strides included. It lasts until the next call.
   std::span<const std::byte> read(size_t parameter);
   /// The array, laid out as that tensor is, with poison in the gaps. It too lasts until the next call.
@@ -59,6 +61,7 @@ class Workload {
   void reset();
   void make_copies();
   void fill_copies(bool only_changed);
+  std::vector<double> time_singly(const runtime::Kernel& kernel, int repeats);
   std::vector<double> time_in_bursts(const runtime::Kernel& kernel, int repeats);
   std::vector<double> time_restored(int repeats, const std::function<void()>& restore,
                                     const std::function<void()>& work);

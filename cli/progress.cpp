@@ -33,9 +33,8 @@ void ProgressDisplay::start(const autotune::Errand& errand) {
                                     errand.point.empty() ? "" : " at " + describe(errand.point)));
 }
 
-void ProgressDisplay::resume(const autotune::Errand& errand, size_t trials) {
-  say(lanes_[errand.device],
-      format("  resuming an interrupted search after {}", counted(static_cast<int64_t>(trials), "trial")));
+void ProgressDisplay::notice(const autotune::Errand& errand, autotune::Severity severity, const std::string& text) {
+  say(lanes_[errand.device], (severity == autotune::Severity::Warning ? "warning: " : "  ") + text);
 }
 
 void ProgressDisplay::show(const autotune::Errand& errand, const store::Trial& trial, size_t done, size_t total) {
@@ -44,7 +43,7 @@ void ProgressDisplay::show(const autotune::Errand& errand, const store::Trial& t
   lane.done = done;
   lane.total = total;
   if (is_timed && (lane.best == 0 || trial.microseconds < lane.best)) lane.best = trial.microseconds;
-  if (trial.status == Status::Skipped) ++lane.skipped;
+  if (trial.status == Status::Skipped) ++lane.skipped[trial.reason];
   if (trial.status == Status::Skipped || (is_terminal_ && (is_timed || trial.status == Status::DoesNotFit)))
     return draw();
   say(lane, format("  {:>{}}/{}  {:>14}  {}{}", done, std::to_string(total).size(), total,
@@ -55,9 +54,9 @@ void ProgressDisplay::show(const autotune::Errand& errand, const store::Trial& t
 void ProgressDisplay::finish(const autotune::Errand& errand, const autotune::Result& result) {
   using Fate = autotune::Result::Fate;
   Lane& lane = lanes_[errand.device];
-  const size_t skipped = lane.skipped;
+  const std::map<std::string, size_t> skipped = lane.skipped;
   lane = {lane.device};
-  if (skipped > 0) say(lane, format("  {} skipped, for want of time or memory", skipped));
+  for (const auto& [reason, count] : skipped) say(lane, format("  {} skipped: {}", count, reason));
   if (result.fate == Fate::FoundInStore) say(lane, "  the store has the result of this search; --retune repeats it");
   if (result.fate == Fate::DeviceBusy)
     say(lane, "warning: the GPU is busy with other work, so these times are not kept");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ class ProgressDisplay {
   ProgressDisplay(std::vector<std::string> devices, bool is_terminal);
 
   void start(const autotune::Errand& errand);
-  void resume(const autotune::Errand& errand, size_t trials);
+  void notice(const autotune::Errand& errand, autotune::Severity severity, const std::string& text);
   void show(const autotune::Errand& errand, const store::Trial& trial, size_t done, size_t total);
   void finish(const autotune::Errand& errand, const autotune::Result& result);
   void fail(const autotune::Errand& errand, const std::string& why);
@@ -25,7 +26,7 @@ class ProgressDisplay {
     size_t done = 0;
     size_t total = 0;  ///< 0 while it has no bar.
     double best = 0;
-    size_t skipped = 0;
+    std::map<std::string, size_t> skipped;  ///< By reason.
   };
 
   void say(const Lane& lane, std::string_view line) const;

@@ -84,7 +84,7 @@ void tune(const TuneOptions& options) {
   std::set<std::pair<const autotune::KernelConfig*, size_t>> tuned;
   size_t unsaved = 0;
   tuning.listener = {.started = std::bind_front(&ProgressDisplay::start, &display),
-                     .resumed = std::bind_front(&ProgressDisplay::resume, &display),
+                     .noticed = std::bind_front(&ProgressDisplay::notice, &display),
                      .tried = std::bind_front(&ProgressDisplay::show, &display),
                      .finished =
                          [&](const autotune::Errand& errand, const autotune::Result& result) {

@@ -142,7 +142,8 @@ Workshop::Workshop(Context& context, const OpenDevice& device, const autotune::W
 KernelTask edition::plan_tuning(std::shared_ptr<Context> context, std::shared_ptr<OpenDevice> device,
                                 const compiler::Request& request, const tilert_tune_options& options) {
   if (context->is_frozen()) fail(ErrorCode::NotBuilt, "the context is frozen, so it tunes nothing");
-  const Plan plan(*device->device(), request, options);
+  Plan plan(*device->device(), request, options);
+  plan.search.worker_memory = context->worker().memory_bytes;
   // Of the options, only the flags and the callback are used from here on.
   return [context = std::move(context), device = std::move(device), plan, options](const std::stop_token& stop,
                                                                                    const auto& tell) {
@@ -152,17 +153,18 @@ KernelTask edition::plan_tuning(std::shared_ptr<Context> context, std::shared_pt
     facilities.stop = stop;
     autotune::Tuner tuner(facilities, plan.search);
     std::vector<Sizes> sizes;
-    for (const autotune::Point& point : plan.points) sizes.push_back(tuner.check(point));
+    for (const autotune::Point& point : plan.points) sizes.push_back(tuner.expect(point));
     std::vector<store::Tuning> tunings;
     for (size_t index = 0; index < sizes.size(); ++index) {
       const auto tried = [&](const store::Trial& trial, size_t done, size_t total) {
         tell(index * total + done, sizes.size() * total);
         tell_callback(options, sizes[index], trial, done, total);
       };
-      const auto resumed = [&](size_t trials) {
-        context->log(TILERT_LOG_INFO, format("resuming the tuning of '{}' after trial {}", tuner.entry(), trials));
+      const auto notice = [&](autotune::Severity severity, const std::string& text) {
+        context->log(severity == autotune::Severity::Warning ? TILERT_LOG_WARNING : TILERT_LOG_INFO,
+                     format("tuning '{}': {}", tuner.entry(), text));
       };
-      autotune::Result result = tuner.tune(plan.points[index], tried, resumed);
+      autotune::Result result = tuner.tune(plan.points[index], tried, notice);
       if (result.fate == autotune::Result::Fate::DeviceBusy)
         context->log(TILERT_LOG_WARNING, format("{} was busy with other work, so the tuning of '{}' is not stored",
                                                 device->properties().name, tuner.entry()));

@@ -62,6 +62,17 @@ TEST(Surveying, LeavesOutWhatIsUnwrittenOrNotFinite) {
   EXPECT_EQ(found.first_non_finite, 2);
 }
 
+TEST(Surveying, LeavesOutSentinelsButNotTheTopOfASpread) {
+  const auto typical = [](const std::vector<float>& values) {
+    return survey(bytes_of(values), kFloat32).typical_magnitude;
+  };
+  EXPECT_EQ(typical({1, -1e9, -1e9, -1e9, -7}), 5);
+  EXPECT_EQ(typical({1, -8190, -8195, 3e38F, -7}), 5);
+  EXPECT_EQ(typical({1000, -7000}), 5000);
+  EXPECT_EQ(typical({0, 0, 0, 1e9}), 5e8);
+  EXPECT_NEAR(typical({2, 1e-8F, 1e-8F, 1e-8F}), 1, 1e-9);
+}
+
 TEST(Comparing, AllowsAnErrorInProportionToTheValue) {
   EXPECT_TRUE(matches(100.9F, 100));
   EXPECT_FALSE(matches(101.1F, 100));

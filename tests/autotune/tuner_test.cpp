@@ -70,6 +70,24 @@ def gather(limit=100):
     return main
 )";
 
+/// Right up to `most` elements.
+constexpr std::string_view kCapped = R"(
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit
+def capped(most=2**30, cost=9):
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(A: T.Tensor((n,), "int32"), C: T.Tensor((n,), "int32")):
+        with T.Kernel(T.ceildiv(T.min(n, most), 256), threads=32) as block:
+            for i in T.Parallel(256):
+                C[block * 256 + i] = A[block * 256 + i] + 1
+
+    return main
+)";
+
 Array integers(std::vector<int32_t> values) {
   return {kInt32, {std::ssize(values)}, {reinterpret_cast<const char*>(values.data()), 4 * values.size()}, "the array"};
 }
@@ -83,7 +101,7 @@ class ScriptedDevice : public runtime::Device {
   /// Two launches in three wait for a core.
   void become_loaded() { is_loaded_ = true; }
 
-  /// Poses as a GPU that swaps the first two arguments of every kernel.
+  /// Poses as a GPU that swaps the first two arguments of `subtract`.
   void become_a_broken_gpu() {
     properties_.name = "cuda:0";
     properties_.memory = runtime::Memory::Cuda;
@@ -106,7 +124,8 @@ class ScriptedDevice : public runtime::Device {
   std::shared_ptr<const runtime::Module> load(const Artifact& artifact, const Variant& variant) override {
     const auto cost = artifact.parameters.find("cost");
     return std::make_shared<Module>(*this, cpu_->load(artifact, variant),
-                                    cost == artifact.parameters.end() ? 1 : std::stod(cost->second));
+                                    cost == artifact.parameters.end() ? 1 : std::stod(cost->second),
+                                    swaps_ && artifact.name == "subtract");
   }
 
   std::vector<double> time(int repeats, runtime::Stream, const std::function<void()>& work) override {
@@ -121,11 +140,11 @@ class ScriptedDevice : public runtime::Device {
  private:
   class Module : public runtime::Module {
    public:
-    Module(ScriptedDevice& device, std::shared_ptr<const runtime::Module> real, double cost)
-        : device_(device), real_(std::move(real)), cost_(cost) {}
+    Module(ScriptedDevice& device, std::shared_ptr<const runtime::Module> real, double cost, bool swaps)
+        : device_(device), real_(std::move(real)), cost_(cost), swaps_(swaps) {}
 
     void launch(const runtime::LaunchCall& call) const override {
-      if (device_.swaps_) std::swap(call.arguments[0], call.arguments[1]);
+      if (swaps_) std::swap(call.arguments[0], call.arguments[1]);
       real_->launch(call);
       device_.cost_ += cost_;
     }
@@ -134,6 +153,7 @@ class ScriptedDevice : public runtime::Device {
     ScriptedDevice& device_;
     std::shared_ptr<const runtime::Module> real_;
     double cost_;
+    bool swaps_;
   };
 
   std::shared_ptr<Device> cpu_ = runtime::open_cpu_device(codegen::load_object);
@@ -256,6 +276,59 @@ TEST_F(Tuning, AWinnerMustBeRightAtTheSizesAroundItsOwn) {
   EXPECT_THAT(error_of([&] { tune(search, {{"n", 64}}); }), HasSubstr("set check_other_sizes = false"));
 }
 
+TEST_F(Tuning, AKernelForMultiplesOfItsTileIsCheckedAtThose) {
+  std::string text(kSubtract);
+  Search search = search_of({{{"tile", "1024"}, {"cost", "1"}}, {{"tile", "64"}, {"cost", "2"}}}, {},
+                            text.replace(text.find("tile=4"), 6, "tile=64"));
+  search.check_other_sizes = true;
+  const store::Tuning tuning = tune(search, {{"n", 4096}});
+  EXPECT_EQ(outcomes(tuning), "wrong result, timed");
+  EXPECT_THAT(tuning.trials[0].reason, StartsWith("at n=4160:"));
+}
+
+TEST_F(Tuning, AWinnerIsCheckedFarOutAndAsFarAsItServes) {
+  Search search =
+      search_of({{{"most", "4000"}, {"cost", "1"}}, {{"most", "150000"}, {"cost", "2"}}, {{"cost", "3"}}}, {}, kCapped);
+  search.check_other_sizes = true;
+  Tuner tuner(facilities(), search);
+  EXPECT_EQ(outcomes(tuner.tune({{"n", 300}}).tuning), "wrong result, timed, timed");
+  tuner.expect({{"n", 100'000'000}});
+  EXPECT_EQ(outcomes(tuner.tune({{"n", 300}}).tuning), "wrong result, wrong result, timed");
+}
+
+TEST_F(Tuning, ItSaysWhenNoOtherSizeCouldBeChecked) {
+  Search search = search_of({{{"cost", "1"}}}, {}, kCapped);
+  search.check_other_sizes = true;
+  search.supplied = std::make_shared<Supplied>(Supplied{.inputs = {{"A", integers({1, 2, 3})}}});
+  std::string said;
+  Tuner(facilities(), search).tune({{"n", 3}}, {}, [&](Severity, const std::string& text) { said += text; });
+  EXPECT_THAT(said, HasSubstr("could be checked at no other size"));
+}
+
+TEST_F(Tuning, NothingIsKeptIfAnImportIsEditedMeanwhileButForItsComments) {
+  std::string text = "from helper import blocks\n" + std::string(kSubtract);
+  Search search = search_of({{{"tile", "8"}}}, {}, text.replace(text.find("n // tile"), 9, "blocks(n, tile)"));
+  search.request.source.include_directories = {scratch_.folder()};
+  const auto tune_while_writing = [&](std::string_view edited) {
+    scratch_.write("helper.py", "def blocks(n, tile): return (n + tile - 1) // tile\n");
+    Tuner(facilities(&store_), search).tune({{"n", 44}}, [&](auto&&...) { scratch_.write("helper.py", edited); });
+  };
+  EXPECT_THAT(error_of([&] { tune_while_writing("def blocks(n, tile): return n // tile\n"); }),
+              HasSubstr("helper.py was edited while 'subtract' was being tuned"));
+  EXPECT_TRUE(store_.list_tunings().empty());
+  tune_while_writing("def blocks(n, tile): return (n + tile - 1) // tile  # Rounds up.\n");
+  EXPECT_EQ(store_.list_tunings().size(), 1);
+}
+
+TEST_F(Tuning, AStoredWinnerThatIsShownToBeWrongIsForgotten) {
+  Search search = search_of({{{"scale", "1.001"}}});
+  search.tolerance = 0.01;
+  EXPECT_EQ(Tuner(facilities(&store_), search).tune({{"n", 48}}).fate, Fate::Saved);
+  search.tolerance = 0;
+  EXPECT_THROW(Tuner(facilities(&store_), search).tune({{"n", 48}}), Error);
+  EXPECT_TRUE(store_.list_tunings().empty());
+}
+
 TEST_F(Tuning, TheCallerMayGiveRangesInputsAndResults) {
   Search search = search_of({{{"limit", "50"}}, {{"limit", "99"}}}, {}, kGather);
   const auto outcomes_with = [&](Supplied supplied) {
@@ -271,7 +344,7 @@ TEST_F(Tuning, TheCallerMayGiveRangesInputsAndResults) {
 
   const auto mistake_in = [&](Supplied supplied) {
     search.supplied = std::make_shared<Supplied>(std::move(supplied));
-    return error_of([&] { Tuner(facilities(), search).check({}); });
+    return error_of([&] { Tuner(facilities(), search).expect({}); });
   };
   EXPECT_THAT(mistake_in({.ranges = {{"Out", {}}}}), HasSubstr("the kernel reads no tensor 'Out'"));
   EXPECT_THAT(mistake_in({.ranges = {{"Index", {0, 0.5}}}}),
@@ -307,7 +380,9 @@ TEST_F(Tuning, AnInterruptedSearchIsTakenUpAndAFinishedOneIsNotRepeated) {
   search.candidates.pop_back();
   EXPECT_EQ(run(0).fate, Fate::Saved);
   search.again = true;
+  EXPECT_THROW(run(1), Error);
   EXPECT_EQ(run(0).fate, Fate::Saved);
+  EXPECT_THAT(compiled, testing::ElementsAre("50", "1"));
 }
 
 TEST_F(Tuning, AfterAnUpgradeTheWinnerIsKeptIfItStillPasses) {

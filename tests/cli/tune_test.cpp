@@ -75,6 +75,7 @@ TEST_F(TuneCommand, ShardsShareTheSearches) {
   EXPECT_EQ(output_of("db verify --db all.db"), "ok: all.db is intact\n");
   EXPECT_THAT(output_of("db prune --max-size 0 --db all.db"), HasSubstr("dropped 1 compiled kernel"));
   EXPECT_EQ(tunings_in("all.db").size(), 3);
+  EXPECT_EQ(output_of("db forget matmul --db all.db"), "dropped 3 tuning results of matmul\n");
   expect_failure("db merge a.db gone.db --db all.db", 1, "there is no store at gone.db");
 }
 
@@ -113,6 +114,13 @@ def keep(threads=32):
   EXPECT_THAT(times["Model B"], testing::ElementsAre(750, 750, 750, 750));
 }
 
+TEST_F(TuneCommand, ATerminalGetsABarAndThenATable) {
+  configure("block_M = [16, 32]", "M = 8");
+  scratch_.write("terminal.sh", R"(script --quiet --return --command "'$1' tune tuning/t.toml" /dev/null </dev/null)");
+  EXPECT_THAT(output_of("", "sh terminal.sh"),
+              ContainsRegex(R"(\[#{15} {15}\] 1/2  best .*\[#{30}\] 2/2.*TUNED KERNEL)"));
+}
+
 TEST_F(TuneCommand, AKilledSearchIsResumedAndSaysSo) {
   scratch_.write("planted.py", read_file(TILERT_SOURCE_DIR "/tests/device/kernels/planted.py"));
   const std::string search = R"(device = "cpu"
@@ -124,12 +132,12 @@ space = [{ fault = "none" }, { fault = "endless" }, { fault = "endless", tile = 
 timeout = "1.5s"
 )";
   scratch_.write("t.toml", search);
-  // The second trial outlasts the second after which progress is saved, and the third leaves time for the kill.
+  // The first trial is saved during the second, and the third leaves time for the kill.
   scratch_.write("kill.sh", R"("$@" & until grep -qs 2/3 err || ! kill -0 $!; do sleep 0.05; done; kill -9 $!; wait)");
   tilert("tune t.toml --db t.db", "sh kill.sh");
   const Outcome resumed = tilert("tune t.toml --db t.db");
   EXPECT_EQ(resumed.status, 0);
-  EXPECT_THAT(resumed.err, HasSubstr("resuming an interrupted search after 2 trials"));
+  EXPECT_THAT(resumed.err, ContainsRegex("resuming an interrupted search after trial [12]"));
 }
 
 TEST_F(TuneCommand, AWordIsTheSameWithQuotesUnlessItNamesSomething) {
@@ -231,6 +239,10 @@ TEST_F(TuneCommand, MistakesPointIntoTheFile) {
   expect_failure("list matmul.py -I lib", 2, "does not exist: lib");
   expect_failure("db prune --older-than -1", 2, "'-1' is not a whole number of days");
   EXPECT_FALSE(exists("tuning/tuned.db"));
+  configure("block_M = 16", "M = 8");
+  const std::string once = read_file(scratch_.path("tuning/t.toml"));
+  scratch_.write("tuning/t.toml", once + once.substr(once.find("[[")) + "tolerance = 0.1\n");
+  expect_failure("tune tuning/t.toml", 1, "t.toml:9:10: error: line 4 tunes 'matmul' with the same parameters");
   configure("block_M = 0");
   expect_failure("tune tuning/t.toml", 1, "no configuration of 'matmul' passed");
 }

@@ -220,11 +220,15 @@ TEST_P(Engine, GraphsOfTheOldKernelAreCapturedAndReplayedWhileAJobTunes) {
 }
 
 TEST_P(Engine, TimesAreNotStoredWhileItKeepsTheGpuBusy) {
-  constexpr size_t kBytes = size_t{1} << 30;
-  const auto memory = allocate(device(), kBytes);
+  constexpr int64_t kElements = int64_t{1} << 28;
+  const auto memory = allocate(device(), 2 * kElements * sizeof(int32_t));
+  const Shape shape{kElements};
+  const tilert_tensor x = describe_tensor(device(), memory.get(), kInt32, shape);
+  const tilert_tensor y = describe_tensor(device(), memory.get() + kElements * sizeof(int32_t), kInt32, shape);
+  const auto kernel = increment_on(device());
   const auto job = start_tuning();
   while (tilert_job_wait(job.get(), 0) == 0) {
-    for (int fill = 0; fill < 50; ++fill) cuda("cuMemsetD8Async", memory.get(), uint8_t{1}, kBytes, stream_.get());
+    for (int launch = 0; launch < 10; ++launch) enqueue(kernel.get(), {{.tensor = &x}, {.tensor = &y}}, stream_.get());
     cuda("cuStreamSynchronize", stream_.get());
   }
   own(tilert_kernel_release, tilert_job_finish, job.get());
