@@ -36,6 +36,7 @@ class GemmChooser {
     }
     if (gemm_.transpose_a || !is_whole_matrix_fragment(gemm_.a)) mover_.to_shared(gemm_.a);
     mover_.to_shared(gemm_.b);
+    if (needs_wider_sum()) mover_.replace(gemm_.c, Scope::Fragment, kFloat32, c_access());
     std::optional<GemmPlan> plan = choose();
     if (!plan && !is_dense(gemm_)) {
       mover_.make_dense(gemm_);
@@ -46,12 +47,25 @@ class GemmChooser {
   }
 
  private:
+  Access c_access() const { return gemm_.clear.is_integer(1) ? Access::Write : Access::Update; }
+
+  /// The plain loops, too, add up a narrow c in float32 and round it once.
+  bool needs_wider_sum() const {
+    const DType sum = gemm_.c.buffer->type;
+    const auto has_atom = [&](DType accumulator) {
+      return std::ranges::any_of(context_.target.atoms, [&](const MatrixAtom& atom) {
+        return atom.input == gemm_.a.buffer->type && atom.accumulator == accumulator;
+      });
+    };
+    return !context_.options.plain && sum.is_float() && sum.bits() == 16 && !has_atom(sum) && has_atom(kFloat32);
+  }
+
   void follow(const GemmPlan& plan) {
     const MatrixAtom& atom = *plan.atom;
     gemm_.atom = atom.name;
     gemm_.groups_m = plan.groups_m;
     gemm_.groups_n = plan.groups_n;
-    mover_.to_registers(gemm_.c, plan.c_layout(), gemm_.clear.is_integer(1) ? Access::Write : Access::Update);
+    mover_.to_registers(gemm_.c, plan.c_layout(), c_access());
     if (gemm_.a.buffer->scope == Scope::Fragment) mover_.to_registers(gemm_.a, plan.a_layout(), Access::Read);
     if (atom.metadata) mover_.to_registers(gemm_.metadata, plan.along_rows(*atom.metadata), Access::Read);
     if (!atom.scales) return;
