@@ -10,6 +10,10 @@ def on_gpu():
     return determine_target("auto") != "llvm"
 
 
+def on_amd():
+    return determine_target("auto") == "hip"
+
+
 def on_hopper():
     return on_gpu() and torch.cuda.get_device_capability()[0] == 9
 
@@ -18,8 +22,10 @@ def multiprocessors():
     return driver.get_num_sms()
 
 
-def by_target(hopper, gpu, cpu):
-    """The one of three values that is meant for this target; `gpu` is for any other GPU."""
+def by_target(hopper, gpu, cpu, amd=None):
+    """The value that is meant for this target; `gpu` is for any GPU that has none of its own."""
+    if amd and on_amd():
+        return amd
     if on_hopper():
         return hopper
     return gpu if on_gpu() else cpu

@@ -23,8 +23,10 @@ def space(heads, dim, **_):
     middle = [(128, 128, 2, 256), (128, 176, 2, 256)] if dim <= 128 else []
     hopper = [*narrow, *middle, (128, 64, 2, 256), (128, 80, 2, 256), (64, 64, 2, 128)]
     gpu = [(128, 64 if dim <= 128 else 32, 2, 256), (128, 64, 2, 128), (64, 64, 2, 128), (64, 32, 2, 128)]
+    amd = [(128, 64 if dim <= 64 else 32, 2, 256), (64, 32, 2, 128)] if dim <= 128 else []
+    amd += [(32, 32, 2, 256), (64, 16, 2, 128)]
     cpu = [(64, 128, 0, 128), (128, 256, 0, 128), (32, 64, 0, 128)]
-    return [{"tiling": tiling} for tiling in by_target(hopper, gpu, cpu)]
+    return [{"tiling": tiling} for tiling in by_target(hopper, gpu, cpu, amd)]
 
 
 def make_attend(dim, dtype, causal, window, scale, tiling, is_packed=False):

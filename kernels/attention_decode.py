@@ -26,8 +26,9 @@ def candidates(heads, dim, kv_heads, page_size):
     few_blocks += [(16, 64, 128, 1, 128), (64, 64, 128, 2, 64)]
     hopper = [*few_blocks, (16, 32, 32, 4, 32), (16, 16, 32, 4, 32), (16, 32, 32, 6, 24)]
     gpu = [(16, 64, 128, 2, 64), (16, 32, 32, 3, 48), (16, 128, 128, 1, 128), (16, 16, 32, 4, 32)]
+    amd = [(16, 64, 128, 2, 0), (16, 64, 256, 2, 0), (16, 32, 64, 4, 0)]
     tilings = []
-    for block_H, keys, threads, resident, kib in by_target(hopper, gpu, None):
+    for block_H, keys, threads, resident, kib in by_target(hopper, gpu, None, amd):
         block_N = keys_in_a_tile(max(keys // 2, 16) if dim > 128 else keys, page_size)
         stages = min(max(kib * KIB // (4 * block_N * dim), 2), 8)
         tiling = (block_H, block_N, stages, threads if block_H == 64 else min(threads, 4 * block_N), resident)

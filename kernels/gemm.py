@@ -36,6 +36,7 @@ def space(N, K, *, batch_invariant=False, **_):
         *tilings(64, 32, 128, 8, 128, cluster_N=2),
     ]
     gpu = tilings([128, 64], [128, 256, 64], [32, 64], 3, [128, 256])
+    amd = tilings([128, 64, 256], [128, 64], [64, 32], 2, [256, 512])
     cpu = tilings([128, 64, 16], [128, 256, 64], [128, 256], 0, 128)
     # These may add up a row in another order than the rest do.
     few_rows = [
@@ -48,7 +49,7 @@ def space(N, K, *, batch_invariant=False, **_):
         *tilings(128, 128, 64, 4, 256, split=[2, 4]),
     ]
     more = [] if batch_invariant else few_rows
-    return by_target(hopper + more, gpu + more, cpu)
+    return by_target(hopper + more, gpu + more, cpu, amd + more)
 
 
 def defaults(N, K, batch_invariant):
@@ -69,8 +70,9 @@ def defaults(N, K, batch_invariant):
         (None, *many_rows),
     ]
     gpu = [(rows_to_fill(N, 128, 128), (64, 64, 64, 3, 128)), (None, (128, 128, 32, 3, 128))]
+    amd = [(rows_to_fill(N, 128, 128), (64, 64, 64, 2, 256)), (None, (128, 128, 64, 2, 256))]
     cpu = [(16, (16, 128, 256, 0, 128)), (None, (128, 128, 128, 0, 128))]
-    return by_target(few_rows + hopper, few_rows + gpu, cpu[1:] if batch_invariant else cpu)
+    return by_target(few_rows + hopper, few_rows + gpu, cpu[1:] if batch_invariant else cpu, few_rows + amd)
 
 
 @tilelang.autotune(configs=space)

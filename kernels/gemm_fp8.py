@@ -27,7 +27,8 @@ def space(N, K, **_):
 def defaults(N):
     large = Tiling(128, 256, BLOCK, 4, 256, persistent=True, cluster=2, panel=16)
     hopper = [(rows_to_fill(N, 128, 256), (64, 64, BLOCK, 6, 128)), (None, large)]
-    return by_target(hopper, [(None, (64, 128, BLOCK, 3, 128))], [(None, (128, 128, BLOCK, 0, 128))])
+    gpu, amd = [(None, (64, 128, BLOCK, 3, 128))], [(None, (64, 128, BLOCK, 2, 256))]
+    return by_target(hopper, gpu, [(None, (128, 128, BLOCK, 0, 128))], amd)
 
 
 @tilelang.autotune(configs=space)

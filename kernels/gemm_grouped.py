@@ -17,8 +17,9 @@ def space(**_):
     few_rows = [(16, 64, 256, 4, 128, 1), (16, 128, 128, 3, 128, 2), (32, 128, 128, 4, 128, 1)]
     hopper = [(128, 256, 64, 4, 256, 1), (192, 192, 64, 4, 384, 1), (64, 256, 64, 5, 128, 1), (64, 128, 64, 4, 128, 2)]
     gpu = [(128, 128, 32, 3, 128, 2), (128, 256, 64, 3, 256, 1), (64, 128, 64, 3, 128, 2)]
+    amd = [(128, 64, 64, 2, 256, 2), (128, 128, 32, 2, 256, 1), (64, 64, 64, 2, 256, 2)]
     cpu = [(64, 128, 128, 0, 128, 4), (128, 128, 128, 0, 128, 4), (16, 128, 256, 0, 128, 4)]
-    return [{"tiling": tiling} for tiling in by_target(hopper + few_rows, gpu + few_rows, cpu)]
+    return [{"tiling": tiling} for tiling in by_target(hopper + few_rows, gpu + few_rows, cpu, amd + few_rows)]
 
 
 @tilelang.autotune(configs=space)

@@ -18,7 +18,8 @@ def defaults(N):
     few_rows = (16, (16, 32, 256, 3, 128))
     large = Tiling(128, 128, 64, 4, 256, persistent=True, cluster=2, panel=16)
     hopper = [few_rows, (rows_to_fill(N, 128, 128), (64, 64, 64, 5, 128)), (None, large)]
-    return by_target(hopper, [few_rows, (None, (128, 64, 32, 3, 128))], [(None, (128, 64, 128, 0, 128))])
+    gpu, amd = [few_rows, (None, (128, 64, 32, 3, 128))], [few_rows, (None, (128, 32, 64, 2, 256))]
+    return by_target(hopper, gpu, [(None, (128, 64, 128, 0, 128))], amd)
 
 
 @tilelang.autotune(configs=space)
