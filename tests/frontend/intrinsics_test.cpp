@@ -37,17 +37,9 @@ std::set<std::string> tested_words() {
   return words;
 }
 
-const std::set<std::string> kWithoutTargets{"ptx_mma_sp",
-                                            "ptx_mma_block_scale",
-                                            "ptx_wgmma_sp_ss",
-                                            "ptx_wgmma_sp_rs",
-                                            "ptx_tcgen05_mma_ss",
-                                            "ptx_tcgen05_mma_ts",
-                                            "ptx_tcgen05_mma_blockscaled_ss",
-                                            "tvm_mfma",
-                                            "tvm_mfma_store",
-                                            "tvm_rdna_wmma",
-                                            "tvm_rdna_wmma_store"};
+const std::set<std::string> kWithoutTargets{
+    "ptx_mma_sp",         "ptx_mma_block_scale",           "ptx_wgmma_sp_ss", "ptx_wgmma_sp_rs", "ptx_tcgen05_mma_ss",
+    "ptx_tcgen05_mma_ts", "ptx_tcgen05_mma_blockscaled_ss"};
 
 TEST(Names, EachIsImportableDocumentedAndEitherTestedOrRefused) {
   TILERT_SKIP_WITHOUT_GOLDEN_TABLES();

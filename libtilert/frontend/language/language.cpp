@@ -47,6 +47,7 @@ Library* make_library() {
            define_asynchrony,
            define_instructions,
            define_wgmma,
+           define_amd_matrix,
            define_calls,
            define_profiling,
            define_roles,

@@ -33,6 +33,7 @@ void define_flags(Library& library);
 void define_asynchrony(Library& library);
 void define_instructions(Library& library);
 void define_wgmma(Library& library);
+void define_amd_matrix(Library& library);
 void define_calls(Library& library);
 void define_profiling(Library& library);
 void define_roles(Library& library);

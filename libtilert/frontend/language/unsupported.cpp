@@ -28,15 +28,15 @@ void define_unsupported(Library& library) {
          "it needs a Blackwell GPU, for which tilert has no target; use T.copy, and T.gemm into a fragment");
   refuse(library,
          "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
-         "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss tvm_mfma_store tvm_rdna_wmma_store "
-         "create_tma_descriptor tma_load mfma mfma_store rdna_wmma rdna_wmma_store tvm_mfma tvm_rdna_wmma",
+         "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss "
+         "create_tma_descriptor tma_load",
          "tilert does not offer this instruction singly; use T.gemm, T.wgmma_gemm, T.ptx_mma or T.tma_copy");
   refuse(library, "sblock block launch_thread env_thread decl_buffer sblock_attr block_attr allocate let bind region",
          "it is part of TVM's IR; write the kernel with T.Kernel and T.alloc_*");
   refuse(library,
          "TensorCoreIntrinEmitterWithLadderTransform TensorCoreIntrinEmitterSM120 "
          "SparseTensorCoreIntrinEmitter WGMMATensorCoreIntrinEmitter TCGEN05TensorCoreIntrinEmitter "
-         "MatrixCoreIntrinEmitter MatrixCorePreshuffleIntrinEmitter WMMAIntrinEmitter",
+         "WMMAIntrinEmitter",
          "use T.gemm, or TensorCoreIntrinEmitter");
   refuse(library, "call_packed_lowered call_cpacked_lowered tvm_stack_alloca",
          "it is a stage of TVM's own calls; pass the arguments straight to T.call_packed");

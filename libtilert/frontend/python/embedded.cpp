@@ -23,6 +23,7 @@ Module& Modules::embedded(const std::string& name) {
 std::optional<Value> Modules::embedded_member(const std::string& path, const std::string& name) {
   // They are parsed only for the paths that lead to them, since a star import asks after every unknown name.
   constexpr auto kPlaces = std::to_array<std::pair<std::string_view, const char*>>({
+      {".rocm.intrinsics", "mfma_emitter"},
       {".intrinsics", "mma_layout"},
       {".intrinsics", "mma_emitter"},
       {".ldsm", "ldsm"},
