@@ -6,6 +6,8 @@ source "$(dirname "$0")/common.sh"
 
 # For the tests of the installed tree, of the bindings, and of living beside another LLVM.
 install_missing pkgconf python3-numpy python3-pip python3-wheel golang-go libllvm14 git
+# AMD's code objects are compared with what it links.
+install_missing lld-22
 command -v cargo >/dev/null || install_missing cargo rust-clippy rustfmt
 # The tests assemble what tilert writes, and read the notes on spills.
 if ! command -v ptxas >/dev/null; then

@@ -188,6 +188,7 @@ TEST_P(Cases, RejectGemmTileOfRuntimeSize) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Cases);
+TILERT_TEST_ON_AMD(Cases, "sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1100", "sim:gfx1201");
 
 }  // namespace
 }  // namespace tilert::device_test

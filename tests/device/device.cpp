@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace tilert::device_test {
 namespace {
@@ -105,6 +106,13 @@ std::optional<Failure> failure_of(const std::function<void()>& action) {
     return failure;
   }
   return std::nullopt;
+}
+
+std::vector<std::string> amd_devices(std::vector<std::string> usual) {
+  if (std::getenv("TILERT_TEST_EVERY_AMD") != nullptr)  // NOLINT(concurrency-mt-unsafe)
+    usual = {"sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1100", "sim:gfx1201"};
+  usual.emplace_back("hip:0");
+  return usual;
 }
 
 std::string device_label(const testing::TestParamInfo<std::string>& device) {

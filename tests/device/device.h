@@ -55,7 +55,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  static bool on_gpu() { return GetParam().starts_with("cuda"); }
+  static bool on_gpu() { return GetParam().starts_with("cuda") || GetParam().starts_with("hip"); }
+  static bool on_amd() { return GetParam().starts_with("hip") || GetParam().starts_with("sim:gfx"); }
   static bool on_simulator() { return GetParam().starts_with("sim:"); }
 
   Kernel compile(const std::string& file, const char* entry, const Defines& defines = {}, uint64_t flags = 0) const {
@@ -77,7 +78,12 @@ std::optional<Failure> failure_of(const std::function<void()>& action);
 /// "sim_sm_80" for "sim:sm_80".
 std::string device_label(const testing::TestParamInfo<std::string>& device);
 
+/// "hip:0" and the `usual` simulated parts of AMD's, or all five if TILERT_TEST_EVERY_AMD is set.
+std::vector<std::string> amd_devices(std::vector<std::string> usual);
+
 }  // namespace tilert::device_test
 
 #define TILERT_TEST_ON(suite, ...) INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), device_label)
 #define TILERT_TEST_ON_EVERY_DEVICE(suite) TILERT_TEST_ON(suite, "cpu", "sim:sm_80", "sim:sm_90a", "cuda:0")
+#define TILERT_TEST_ON_AMD(suite, ...) \
+  INSTANTIATE_TEST_SUITE_P(Amd, suite, testing::ValuesIn(amd_devices({__VA_ARGS__})), device_label)

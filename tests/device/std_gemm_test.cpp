@@ -216,6 +216,7 @@ TEST_P(StdGemm, W4A16WithSplitK) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdGemm);
+TILERT_TEST_ON_AMD(StdGemm, "sim:gfx942", "sim:gfx1100");
 
 }  // namespace
 }  // namespace tilert::device_test

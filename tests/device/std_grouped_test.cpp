@@ -40,6 +40,7 @@ TEST_P(StdGrouped, FewRowsForEachOfManyGroups) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdGrouped);
+TILERT_TEST_ON_AMD(StdGrouped, "sim:gfx942");
 
 }  // namespace
 }  // namespace tilert::device_test

@@ -81,10 +81,12 @@ TEST_P(Teams, NoBarrierStandsBetweenRolesThatWaitForEachOther) {
 }
 
 TEST_P(Teams, ThoseThatRunSideBySideShareNoMemory) {
+  if (on_amd()) GTEST_SKIP() << "AMD has no numbered barriers";
   expect_tile("teams_beside_a_producer", [&](int64_t i, int64_t j) { return i < 8 ? sum(i, j) : a(i, j); });
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Teams);
+TILERT_TEST_ON_AMD(Teams, "sim:gfx942");
 
 }  // namespace
 }  // namespace tilert::device_test

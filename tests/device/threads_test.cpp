@@ -39,6 +39,7 @@ TEST_P(Threads, Shuffle) {
 }
 
 TEST_P(Threads, Vote) {
+  if (on_amd() && !GetParam().starts_with("sim:gfx1")) GTEST_SKIP() << "a vote may span 64 threads";
   const auto value = [](int64_t t) { return t == 40 ? 7 : t * t % 5; };
   const Tensor y = output(kInt32, {10, 64});
   compile("threads.py", "votes")({input(kInt32, {64}, tabulate(64, value)), y});
@@ -79,6 +80,7 @@ TEST_P(Threads, ReduceAlongEitherAxisOfAnyBlock) {
 }
 
 TEST_P(Threads, HandOverAtNumberedBarriers) {
+  if (on_amd()) GTEST_SKIP() << "AMD has no numbered barriers";
   const Values x = random_values(160, 1000, 1);
   const Tensor y = output(kInt32, {5, 32});
   compile("threads.py", "relay")({input(kInt32, {5, 32}, x), y});
@@ -86,6 +88,7 @@ TEST_P(Threads, HandOverAtNumberedBarriers) {
 }
 
 TEST_P(Threads, MeetAcrossTheGrid) {
+  if (on_amd()) GTEST_SKIP() << "AMD has no barrier for the grid";
   const Values x = random_values(256, 1000, 1);
   const Tensor y = output(kInt32, {4, 64});
   compile("threads.py", "rotate_grid")({input(kInt32, {4, 64}, x), y});
@@ -142,6 +145,7 @@ TEST_P(Threads, Print) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Threads);
+TILERT_TEST_ON_AMD(Threads, "sim:gfx942");
 
 }  // namespace
 }  // namespace tilert::device_test

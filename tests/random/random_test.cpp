@@ -17,9 +17,9 @@ using device_test::check;
 using device_test::Failure;
 using device_test::own;
 
-std::vector<uint64_t> seeds_to_run() {
+std::vector<uint64_t> seeds_to_run(const char* usual) {
   const char* given = std::getenv("TILERT_RANDOM_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const std::string text = given != nullptr ? given : "0:300";
+  const std::string text = given != nullptr ? given : usual;
   std::vector<uint64_t> seeds(std::stoull(text.substr(text.find(':') + 1)));
   std::iota(seeds.begin(), seeds.end(), std::stoull(text));
   return seeds;
@@ -59,13 +59,13 @@ testing::AssertionResult gives_its_result(const Program& program, tilert_device*
   return testing::AssertionSuccess();
 }
 
-void expect_results_on(const std::vector<std::string>& names) {
+void expect_results_on(const std::vector<std::string>& names, const char* usual_seeds = "0:300") {
   std::vector<std::shared_ptr<tilert_device>> devices;
   devices.reserve(names.size());
   for (const std::string& name : names)
     devices.push_back(own(tilert_device_release, tilert_device_open, name.c_str(), nullptr));
 
-  const std::vector<uint64_t> seeds = seeds_to_run();
+  const std::vector<uint64_t> seeds = seeds_to_run(usual_seeds);
   std::vector<uint64_t> too_large(devices.size());
   for (const uint64_t seed : seeds) {
     const Program program = make_program(seed);
@@ -89,14 +89,20 @@ TEST(RandomPrograms, GiveTheirOwnResultOnTheCpuAndInTheSimulator) {
   expect_results_on({"cpu", "sim:sm_80", "sim:sm_90a"});
 }
 
-TEST(RandomPrograms, GiveTheirOwnResultOnTheGpu) {
+TEST(RandomPrograms, GiveTheirOwnResultOnSimulatedAmdGpus) { expect_results_on({"sim:gfx942", "sim:gfx1100"}, "0:60"); }
+
+void expect_results_on_gpu(const char* name) {
   try {
-    own(tilert_device_release, tilert_device_open, "cuda", nullptr);
+    own(tilert_device_release, tilert_device_open, name, nullptr);
   } catch (const Failure& failure) {
     GTEST_SKIP() << failure.message;
   }
-  expect_results_on({"cuda"});
+  expect_results_on({name});
 }
+
+TEST(RandomPrograms, GiveTheirOwnResultOnTheGpu) { expect_results_on_gpu("cuda"); }
+
+TEST(RandomPrograms, GiveTheirOwnResultOnAnAmdGpu) { expect_results_on_gpu("hip"); }
 
 }  // namespace
 }  // namespace tilert::random_test
