@@ -1,6 +1,7 @@
 package tilert
 
 // #include <tilert.h>
+// static void* pointer_to(uint64_t address) { return (void*)(uintptr_t)address; }
 import "C"
 
 import (
@@ -102,6 +103,11 @@ func newKernel(pointer *C.tilert_kernel, device *Device, err error) (*Kernel, er
 type LaunchOptions struct {
 	Stream    Stream
 	Workspace *Buffer // Of at least WorkspaceAt bytes.
+	// With no Workspace, memory that an engine has on the kernel's device.
+	WorkspaceAddress uint64
+	WorkspaceBytes   int
+	// Lets a kernel that calls T.pdl_sync start before the previous one on the stream has finished.
+	Dependent bool
 }
 
 // Launch takes a Tensor, an int, an int64 or a float64 for each parameter, outputs included, or nil for a tensor that
@@ -130,6 +136,13 @@ func (k *Kernel) Launch(options LaunchOptions, arguments ...any) error {
 		}
 	}
 	launch := C.tilert_launch_options{struct_size: C.sizeof_tilert_launch_options, stream: C.tilert_stream(options.Stream)}
+	if options.Dependent {
+		launch.flags = C.TILERT_LAUNCH_DEPENDENT
+	}
+	if options.WorkspaceBytes > 0 {
+		launch.workspace = C.pointer_to(C.uint64_t(options.WorkspaceAddress))
+		launch.workspace_bytes = C.size_t(options.WorkspaceBytes)
+	}
 	if workspace := options.Workspace; workspace != nil {
 		c.use(&workspace.lifetime)
 		launch.workspace, launch.workspace_bytes = workspace.data, C.size_t(workspace.bytes)

@@ -25,16 +25,30 @@ func open(t *testing.T, options Options) (*Context, *Device) {
 }
 
 func run(kernel *Kernel, device *Device) ([]float32, error) {
+	return runWith(LaunchOptions{}, kernel, device)
+}
+
+func runWith(options LaunchOptions, kernel *Kernel, device *Device) ([]float32, error) {
 	buffer := must(device.Allocate(16))
 	defer buffer.Close()
 	values := []float32{1, 2, 0, 0}
 	must(0, Write(buffer, values))
 	x := Tensor{Buffer: buffer, DType: Float32, Shape: []int64{2}}
 	y := Tensor{Buffer: buffer, Offset: 8, DType: Float32, Shape: []int64{2}}
-	if err := kernel.Launch(LaunchOptions{}, x, y, 0.5); err != nil {
+	if err := kernel.Launch(options, x, y, 0.5); err != nil {
 		return nil, err
 	}
 	return values[2:], Read(buffer, values)
+}
+
+func TestAnEngineMayBringItsOwnWorkspace(t *testing.T) {
+	x, device := open(t, Options{})
+	kernel := must(x.Kernel(device, Request{Path: "../testdata/staged.py"}))
+	own := must(device.Allocate(256))
+	options := LaunchOptions{WorkspaceAddress: uint64(uintptr(own.data)), WorkspaceBytes: 256, Dependent: true}
+	if got := must(runWith(options, kernel, device)); !reflect.DeepEqual(got, []float32{0.5, 1}) {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestGoroutinesShareAKernelUntilItIsClosed(t *testing.T) {

@@ -19,7 +19,7 @@ fn main() -> tilert::Result<()> {
     let no_bias = Argument::Absent;
     kernel.launch(
         &mut [a.tensor(&[3, 64])?.into(), b.tensor(&[64, 64])?.into(), no_bias, c.tensor_mut(&[3, 64])?.into()],
-        LaunchOptions { workspace: Some(&mut workspace), ..Default::default() },
+        LaunchOptions { workspace: Some((&mut workspace).into()), ..Default::default() },
     )?;
     println!("{}", c.download()?[0]);
     Ok(())

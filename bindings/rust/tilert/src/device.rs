@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 use std::mem::{size_of, size_of_val};
 use std::os::raw::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use crate::error::check;
 use crate::{sized, sys, text, Element, Handle, Result, Strings, Tensor};
@@ -27,14 +27,21 @@ pub struct Device {
 impl Device {
     /// `name` is "auto", "cpu", "cuda:0" or "sim:sm_90a", say.
     pub fn open(name: &str) -> Result<Self> {
+        unsafe { Self::open_in(name, null_mut()) }
+    }
+
+    /// Works in an engine's own CUDA context, in place of the GPU's primary one.
+    ///
+    /// # Safety
+    /// `cuda_context` is null, or a `CUcontext` that outlives the device and its kernels.
+    pub unsafe fn open_in(name: &str, cuda_context: *mut c_void) -> Result<Self> {
         let mut strings = Strings::default();
         let name = strings.add(name)?;
-        unsafe {
-            let handle = Handle::new(sys::tilert_device_release, |out| sys::tilert_device_open(name, null(), out))?;
-            let mut info = sized!(tilert_device_info);
-            check(sys::tilert_device_get_info(handle.pointer, &mut info))?;
-            Ok(Self { handle, info })
-        }
+        let options = sys::tilert_device_options { cuda_context, ..sized!(tilert_device_options) };
+        let handle = Handle::new(sys::tilert_device_release, |out| sys::tilert_device_open(name, &options, out))?;
+        let mut info = sized!(tilert_device_info);
+        check(sys::tilert_device_get_info(handle.pointer, &mut info))?;
+        Ok(Self { handle, info })
     }
 
     pub fn model(&self) -> String {

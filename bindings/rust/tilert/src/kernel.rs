@@ -1,4 +1,6 @@
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::os::raw::c_void;
 use std::time::Duration;
 
 use crate::error::check;
@@ -21,11 +23,35 @@ impl<'a> From<Tensor<'a>> for Argument<'a> {
     }
 }
 
+/// Scratch memory, which one launch has to itself.
+pub struct Workspace<'a> {
+    address: *mut c_void,
+    bytes: usize,
+    memory: sys::tilert_memory,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl Workspace<'_> {
+    /// # Safety
+    /// These bytes are in `memory`, and nothing else uses them until the launch has finished.
+    pub unsafe fn from_raw(address: *mut c_void, bytes: usize, memory: sys::tilert_memory) -> Self {
+        Self { address, bytes, memory, borrow: PhantomData }
+    }
+}
+
+impl<'a> From<&'a mut Buffer<'_, u8>> for Workspace<'a> {
+    fn from(buffer: &'a mut Buffer<'_, u8>) -> Self {
+        unsafe { Self::from_raw(buffer.data, buffer.count, buffer.memory()) }
+    }
+}
+
 #[derive(Default)]
-pub struct LaunchOptions<'a, 'd> {
+pub struct LaunchOptions<'a> {
     pub stream: Stream,
     /// Of at least [`Kernel::workspace_at`] bytes.
-    pub workspace: Option<&'a mut Buffer<'d, u8>>,
+    pub workspace: Option<Workspace<'a>>,
+    /// Lets a kernel that calls `T.pdl_sync` start before the previous one on the stream has finished.
+    pub dependent: bool,
 }
 
 /// Loaded on a device, and immutable.
@@ -84,11 +110,12 @@ impl Kernel {
         }
         let mut launch =
             sys::tilert_launch_options { stream: options.stream.0, ..unsafe { sized!(tilert_launch_options) } };
+        launch.flags = if options.dependent { sys::TILERT_LAUNCH_DEPENDENT } else { 0 };
         if let Some(workspace) = options.workspace {
-            if (workspace.memory().kind, workspace.memory().ordinal) != (self.memory.kind, self.memory.ordinal) {
+            if (workspace.memory.kind, workspace.memory.ordinal) != (self.memory.kind, self.memory.ordinal) {
                 return Err(Error::invalid("the workspace is on another device"));
             }
-            (launch.workspace, launch.workspace_bytes) = (workspace.data, workspace.count);
+            (launch.workspace, launch.workspace_bytes) = (workspace.address, workspace.bytes);
         }
         check(unsafe { sys::tilert_kernel_launch(self.handle.pointer, raw.as_ptr().cast(), arguments.len(), &launch) })
     }

@@ -12,7 +12,7 @@ mod tensor;
 pub use context::{Context, ContextOptions, Request, Source, Tuning};
 pub use device::{Buffer, Device, Stream};
 pub use error::{Error, Result};
-pub use kernel::{Argument, Job, Kernel, LaunchOptions};
+pub use kernel::{Argument, Job, Kernel, LaunchOptions, Workspace};
 pub use tensor::{Element, Tensor};
 pub use tilert_sys as sys;
 

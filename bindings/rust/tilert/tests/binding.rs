@@ -2,6 +2,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use tilert::{sys, Argument, Context, ContextOptions, Device, Kernel, Request, Result, Source, Tensor, Tuning};
+use tilert::{LaunchOptions, Workspace};
 
 fn scale() -> Source {
     Source::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/scale.py")).unwrap()
@@ -35,6 +36,22 @@ fn a_shared_borrow_is_never_written() -> Result<()> {
         compile(Default::default())?.launch(&mut [tensor()?, tensor()?, Argument::Integer(0)], Default::default());
     assert!(refusal.unwrap_err().message.contains("'Y' is written"));
     assert!(Tensor::from_slice(&[1.0_f32], &[2]).is_err());
+    Ok(())
+}
+
+#[test]
+fn an_engine_may_bring_its_own_workspace() -> Result<()> {
+    #[repr(align(256))]
+    struct Aligned([f32; 64]);
+    let source = Source::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/staged.py"))?;
+    let device = Device::open("cpu")?;
+    let kernel = Context::new(Default::default())?.kernel(&device, &Request::new(&source))?;
+    let (mut own, mut y) = (Aligned([0.0; 64]), [0.0_f32; 2]);
+    let workspace = Some(unsafe { Workspace::from_raw(own.0.as_mut_ptr().cast(), 256, device.memory()) });
+    let (input, output) = (Tensor::from_slice(&[1.0_f32, 2.0], &[2])?, Tensor::from_mut_slice(&mut y, &[2])?);
+    let options = LaunchOptions { workspace, dependent: true, ..Default::default() };
+    kernel.launch(&mut [input.into(), output.into(), Argument::Real(0.5)], options)?;
+    assert_eq!((y, &own.0[..2]), ([0.5, 1.0], &[1.0, 2.0][..]));
     Ok(())
 }
 
