@@ -33,7 +33,8 @@ class Search:
     def to_toml(self) -> str:
         keys = {"source": self.source, "params": self.params, "sizes": self.sizes, "space": self.space, **self.more}
         lines = [f"{key} = {toml_value(value)}\n" for key, value in keys.items() if value]
-        return f'budget = "{BUDGET_SECONDS}s"\n[[kernel]]\n' + "".join(lines)
+        # A case runs at one size, and its result is checked there.
+        return f'budget = "{BUDGET_SECONDS}s"\n[[kernel]]\ncheck_other_sizes = false\n' + "".join(lines)
 
     def load(self, device: tilert.Device, store: Path | None, retune: bool) -> tilert.Kernel:
         """With no store, the kernel is in its default configuration."""
