@@ -1,10 +1,12 @@
 // Two statements conflict if they touch the same tile, tiles that overlap or the same tensor, and one of them writes.
-// Which thread touches which element is not considered. Statements that only some threads run are taken whole.
+// Which thread touches which element is considered only within a loop of per-thread code. Statements that only some
+// threads run are taken whole: keep_in_step has left none that needs a barrier inside.
 
 #include <algorithm>
 #include <set>
 
 #include "passes/analysis/divergence.h"
+#include "passes/analysis/exchange.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -104,7 +106,20 @@ class BarrierPlacer {
 
  private:
   bool is_opaque(const Stmt& stmt) const {
-    return blocks_of(stmt).empty() || stmt.is<Parallel>() || (!stmt.is<Team>() && divergence_.splits(stmt));
+    return blocks_of(stmt).empty() || stmt.is<Parallel>() || (!stmt.is<Team>() && divergence_.splits(stmt)) ||
+           (stmt.is<For>() && exchanges_nothing(stmt));
+  }
+
+  /// Whether it is plain per-thread code in which each thread keeps to its own elements.
+  bool exchanges_nothing(const Stmt& stmt) const {
+    if (any_within(stmt, [](const Stmt& each) { return !is_among(each, OpList<Let, Store, For, If>{}); })) return false;
+    const std::vector<Touch> all = touches(stmt);
+    const auto is_aliased = [&](const Touch& touch) {
+      return touch.buffer->scope == Scope::Shared && std::ranges::any_of(all, [&](const Touch& other) {
+               return other.buffer != touch.buffer && share_memory(context_.kernel, touch.buffer, other.buffer);
+             });
+    };
+    return std::ranges::none_of(all, is_aliased) && !ExchangeFinder(context_).add(stmt);
   }
 
   static bool is_ordered_by_hand(const Stmt& stmt) { return stmt.is<Team>() && stmt.as<Team>()->is_ordered_by_hand; }

@@ -47,6 +47,11 @@ TEST(Barriers, ElementsThatBelongToOneThreadNeedNone) {
   EXPECT_GT(barriers_in("for k in tx % 4 { a[tx // 8, tx % 8 * 2 + k] = 1.0 }"), 0);
 }
 
+TEST(Barriers, ALoopOfAllThreadsNeedsNoneForTheirOwnElements) {
+  EXPECT_EQ(barriers_in("for k in 8 { a[tx // 8, tx % 8 * 8 + k] = 1.0 }"), 0);
+  EXPECT_EQ(barriers_in("for k in 8 { a[tx // 8, tx % 8 * 4 + k] = 1.0 }"), 1);
+}
+
 TEST(Barriers, OneIndexIsNotOneThreadsOwnElement) {
   EXPECT_EQ(barriers_in("if tx % 2 == 0 { if tx % 4 == 0 { a[0, tx // 4] = 1.0 }; C[0, tx] = a[0, tx // 4] }"), 1);
 }

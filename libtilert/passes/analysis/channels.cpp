@@ -56,8 +56,7 @@ class SiteFinder {
  private:
   void consider(const Block& block, size_t begin, size_t end, Site site) {
     site.tile = block[begin].as<Copy>()->to.buffer;
-    // Each version must start where TMA can write.
-    if (site.tile->bytes() % SharedLayout::kLineBytes != 0) return;
+    if (!fills_whole_lines(site.tile)) return;
     for (size_t position = begin; position < end; ++position) {
       const Copy& copy = *block[position].as<Copy>();
       if (!copy.allow_tma || !tensor_map_for(context_, copy.from, copy.to) ||
