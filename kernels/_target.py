@@ -22,6 +22,11 @@ def multiprocessors():
     return driver.get_num_sms()
 
 
+def shared_kib():
+    """The most shared memory that a block may have."""
+    return driver.get_max_dynamic_shared_size_bytes() // 1024
+
+
 def by_target(hopper, gpu, cpu, amd=None):
     """The value that is meant for this target; `gpu` is for any GPU that has none of its own."""
     if amd and on_amd():

@@ -12,7 +12,7 @@ import math
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, follow_previous_kernel, multiprocessors
+from _target import by_target, follow_previous_kernel, multiprocessors, shared_kib
 
 FAST_MATH = {"tl.enable_fast_math": True}
 
@@ -23,6 +23,10 @@ def space(heads, dim, **_):
     middle = [(128, 128, 2, 256), (128, 176, 2, 256)] if dim <= 128 else []
     hopper = [*narrow, *middle, (128, 64, 2, 256), (128, 80, 2, 256), (64, 64, 2, 128)]
     gpu = [(128, 64 if dim <= 128 else 32, 2, 256), (128, 64, 2, 128), (64, 64, 2, 128), (64, 32, 2, 128)]
+    if shared_kib() <= 64:
+        gpu.insert(0, (64, 32 if dim <= 128 else 16, 1, 128))
+    elif shared_kib() < 128 and dim > 128:
+        gpu.reverse()
     amd = [(128, 64 if dim <= 64 else 32, 2, 256), (64, 32, 2, 128)] if dim <= 128 else []
     amd += [(32, 32, 2, 256), (64, 16, 2, 128)]
     cpu = [(64, 128, 0, 128), (128, 256, 0, 128), (32, 64, 0, 128)]

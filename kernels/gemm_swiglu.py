@@ -2,7 +2,7 @@
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, follow_previous_kernel
+from _target import by_target, follow_previous_kernel, shared_kib
 from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
 
@@ -15,7 +15,7 @@ def space(N, K, **_):
 
 
 def defaults(N):
-    few_rows = (16, (16, 32, 256, 3, 128))
+    few_rows = (16, (16, 32, 256 if shared_kib() >= 128 else 128, 3, 128))
     large = Tiling(128, 128, 64, 4, 256, persistent=True, cluster=2, panel=16)
     hopper = [few_rows, (rows_to_fill(N, 128, 128), (64, 64, 64, 5, 128)), (None, large)]
     gpu, amd = [few_rows, (None, (128, 64, 32, 3, 128))], [few_rows, (None, (128, 32, 64, 2, 256))]

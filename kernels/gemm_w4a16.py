@@ -7,7 +7,7 @@ makes a pair of floats with one mask.
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, follow_previous_kernel, multiprocessors
+from _target import by_target, follow_previous_kernel, multiprocessors, shared_kib
 from _tiles import Tiling, add_parts, launch_all, tilings
 
 SLAB = 256
@@ -58,7 +58,7 @@ def space(N, K, **_):
 def defaults(N, K):
     is_narrow = 2 * multiprocessors() * 64 > N and K >= 8 * SLAB
     few_rows = Tiling(16, 64, SLAB, 3, 128, split=4) if is_narrow else (16, 64, SLAB, 2, 128)
-    gpu = [(32, few_rows), (None, (64, 128, SLAB, 2, 256))]
+    gpu = [(32, few_rows), (None, (64, 128, SLAB, 2, 256) if shared_kib() > 64 else (32, 64, SLAB, 2, 128))]
     return by_target(gpu, gpu, [(None, (16, 64, SLAB, 0, 128))])
 
 

@@ -9,14 +9,14 @@ import tilelang
 import tilelang.language as T
 from _decode import Tiling, decode, keys_in_a_tile, space_of
 from _rows import FAST_MATH
-from _target import by_target
+from _target import by_target, shared_kib
 
 
 def space(heads, page_size=64, batch_invariant=False, **_):
     few_heads = [(16, 64, 2, 128, 1), (16, 32, 2, 128, 2), (16, 32, 4, 128, 1)]
     many_heads = [(64, 64, 2, 256, 1), (64, 32, 4, 256, 1)]
     hopper = many_heads + few_heads if heads > 32 else few_heads + many_heads
-    gpu = [(16, 32, 3, 128, 1), (32, 32, 3, 256, 1)]
+    gpu = [(16, 32, 3 if shared_kib() >= 128 else 2, 128, 1), (32, 32, 3, 256, 1)]
     amd = [(16, 16, 2, 256, 1), (16, 32, 2, 256, 1), (16, 32, 2, 128, 1)]
     cpu = [(min(heads, 32), 64, 0, 128, 4), (min(heads, 128), 64, 0, 128, 2)]
     tilings = [(each[0], keys_in_a_tile(each[1], page_size), *each[2:]) for each in by_target(hopper, gpu, cpu, amd)]
