@@ -86,8 +86,9 @@ void Instructions::assemble_mma(const std::string& name, const ir::Mma& op, int6
 }
 
 void Instructions::emit(const ir::SparseMma& op) {
-  // From Hopper on only the ordered form is fast. Older parts can do without the newer driver that it needs.
-  const bool is_ordered = target_.compute_capability >= 90;
+  // From Hopper on only the ordered form is fast, and sm_89's code is what future GPUs get. Older parts can do without
+  // the newer driver that it needs.
+  const bool is_ordered = target_.compute_capability >= 89;
   const std::string name =
       format("mma.sp{0}.sync.aligned.{1}{2}.{3}.{4}.{5}.{3}", is_ordered ? "::ordered_metadata" : "", shape_of(op),
              op.saturates ? ".satfinite" : "", ptx_name(op.c.buffer->type, false), ptx_name(op.a.buffer->type, true),
