@@ -6,6 +6,7 @@
 #include "codegen/amdgpu/limits.h"
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
+#include "ir/tensor_memory_ops.h"
 #include "ir/walk.h"
 #include "support/error.h"
 
@@ -42,6 +43,9 @@ class Inspector {
   bool has_clusters() const { return target_.has_tma || is_cpu(); }
 
   std::string inspect(const Stmt& stmt) const {
+    if (is_one_of<CancelCluster, QueryCancellation>(stmt))
+      return unless(target_.tensor_memory_columns > 0, "cluster launch control");
+    if (is_among(stmt, TensorHardwareOps{})) return unless(target_.tensor_memory_columns > 0, "tensor memory");
     const std::string missing = target_.isa == Isa::Amdgpu ? amdgpu_lacks(stmt, target_) : "";
     return missing.empty() ? inspect(stmt, HardwareOps{}) + inspect(stmt, MatrixOps{}) : missing;
   }

@@ -7,6 +7,7 @@
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
 #include "ir/printer.h"
+#include "ir/tensor_memory_ops.h"
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
 #include "support/error.h"
@@ -200,6 +201,7 @@ class Verifier : private Fields {
     require(buffer.constant_shape().has_value(), "the shape of {} is not constant", buffer.name);
     if (level_ == Level::Tile) return;
     require(buffer.scope != Scope::Fragment, "thread IR holds the fragment {}", buffer.name);
+    require(buffer.scope != Scope::TensorMemory, "thread IR names {}, which is in tensor memory", buffer.name);
     const bool is_placed = allocation.offset >= 0 && allocation.offset + buffer.bytes() <= kernel_->shared_bytes;
     require(buffer.scope != Scope::Shared || is_placed, "{} lies outside the kernel's shared memory", buffer.name);
   }
@@ -214,7 +216,8 @@ class Verifier : private Fields {
   void check(const Stmt& stmt, bool in_loop) {
     const std::vector<Var> defined = definitions_of(stmt);
     try {
-      require(level_ == Level::Tile || !is_among(stmt, TileOps{}), "thread IR holds a tile op");
+      require(level_ == Level::Tile || (!is_among(stmt, TileOps{}) && !is_among(stmt, TensorTileOps{})),
+              "thread IR holds a tile op");
       require(in_loop || !is_among(stmt, OpList<Break, Continue>{}), "{} is outside a loop", stmt.name());
       takes_offsets_ = is_among(stmt, HardwareOps{}) || is_among(stmt, MatrixOps{});
       stmt.visit(*this);

@@ -1,5 +1,7 @@
 #include "passes/build.h"
 
+#include "ir/tensor_memory_ops.h"
+
 #include <algorithm>
 #include <limits>
 
@@ -175,7 +177,7 @@ Expr reduction_input(const Reduce& reduce, const Expr& element) {
   return reduce.absolute ? math(ExprKind::Abs, {value}) : value;
 }
 
-bool is_tile_op(const Stmt& stmt) { return is_among(stmt, TileOps{}); }
+bool is_tile_op(const Stmt& stmt) { return is_among(stmt, TileOps{}) || is_among(stmt, TensorTileOps{}); }
 
 bool any_within(const Stmt& stmt, const std::function<bool(const Stmt&)>& test) {
   return test(stmt) || std::ranges::any_of(blocks_of(stmt), [&](const Block* block) {
@@ -197,7 +199,8 @@ bool share_memory(const Kernel& kernel, const BufferRef& a, const BufferRef& b) 
 bool orders_by_hand(const Stmt& stmt) {
   if (const auto* barrier = stmt.as<Barrier>()) return barrier->threads > 0 || !barrier->id.is_integer(0);
   if (const auto* copy = stmt.as<StartCopy>()) return copy->barrier.buffer != nullptr;
-  return is_among(stmt, OpList<MbarrierArrive, MbarrierWait, CpAsyncArrive, AtomicLoad, AtomicStore>{});
+  return is_among(stmt,
+                  OpList<MbarrierArrive, MbarrierWait, CpAsyncArrive, AtomicLoad, AtomicStore, ArriveAfterGemms>{});
 }
 
 bool leaves_early(const Block& body) {

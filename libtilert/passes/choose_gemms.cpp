@@ -161,33 +161,12 @@ class GemmChooser {
   OperandMover mover_;
 };
 
-/// A gemm that is the next to touch what a Fill has cleared clears it itself.
-void fold_clears(Block& block) {
-  for (auto stmt = block.begin(); stmt != block.end();) {
-    for (Block* inner : blocks_of(*stmt)) fold_clears(*inner);
-    const auto* fill = stmt->as<Fill>();
-    const bool clears =
-        fill != nullptr && is_whole_matrix_fragment(fill->to) && same(fill->value, constant(0, fill->value.type()));
-    const auto next = std::find_if(stmt + 1, block.end(), [&](const Stmt& later) {
-      return !clears || leaves_early({later}) || uses_buffer(touches(later), fill->to.buffer);
-    });
-    auto* gemm = clears && next != block.end() ? next->as<Gemm>() : nullptr;
-    if (gemm != nullptr && gemm->c.buffer == fill->to.buffer && gemm->c.is_whole() &&
-        std::ranges::count(own_touches(*next), gemm->c.buffer, &Touch::buffer) == 1) {
-      gemm->clear = boolean(true);
-      stmt = block.erase(stmt);
-    } else {
-      ++stmt;
-    }
-  }
-}
-
 }  // namespace
 
 void choose_gemms(Context& context) {
-  fold_clears(context.kernel.body);
   context.expand_each([&](Stmt stmt, Block& out) {
-    if (!stmt.is<Gemm>() || is_private(context, stmt)) return out.push_back(std::move(stmt));
+    if (!stmt.is<Gemm>() || !stmt.as<Gemm>()->atom.empty() || is_private(context, stmt))
+      return out.push_back(std::move(stmt));
     out = GemmChooser(context, std::move(stmt)).run();
   });
 }

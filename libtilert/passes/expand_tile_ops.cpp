@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/analysis/divergence.h"
+#include "passes/analysis/tensor_memory.h"
 #include "passes/build.h"
 #include "passes/expand.h"
 #include "passes/passes.h"
@@ -127,7 +128,8 @@ Expr multiply_add(const Expr& a, const Expr& b, const Expr& sum) {
 void expand_tile_ops(Context& context) {
   context.expand_each([&](Stmt stmt, Block& out) {
     const auto* gemm = stmt.as<Gemm>();
-    if (stmt.is<Copy>()) {
+    const auto* copy = stmt.as<Copy>();
+    if (copy != nullptr && !is_in_tensor_memory(copy->from) && !is_in_tensor_memory(copy->to)) {
       out = expand_copy(context, stmt);
     } else if (stmt.is<Fill>()) {
       out = expand_fill(context, stmt);

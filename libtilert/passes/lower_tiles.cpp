@@ -1,4 +1,5 @@
 #include "passes/lower/lower.h"
+#include "passes/lower/tensor_memory.h"
 #include "passes/passes.h"
 
 namespace tilert::passes {
@@ -32,6 +33,7 @@ void await_stores(Kernel& kernel) {
 }  // namespace
 
 void lower_tiles(Context& context) {
+  lower_tensor_memory(context);
   context.expand_each([&](Stmt stmt, Block& out) {
     if (const auto* loop = stmt.as<Parallel>()) {
       out = lower_parallel(context, *loop);

@@ -68,10 +68,9 @@ class Overlapper {
 
   /// Instructions of one shape may follow each other into an accumulator without a wait.
   bool follows_on(const Stmt& stmt, const Gemm& flight) const {
-    if (!is_warp_group_gemm(context_, stmt)) return false;
+    if (!stmt.is<Gemm>() || !is_warp_group_gemm(context_, stmt)) return false;
     const Gemm& gemm = *stmt.as<Gemm>();
-    return gemm.a.buffer != flight.c.buffer && !gemm.clear->reads_memory && gemm.atom == flight.atom &&
-           GemmPlan(context_, gemm).instruction_columns == GemmPlan(context_, flight).instruction_columns;
+    return gemm.a.buffer != flight.c.buffer && !gemm.clear->reads_memory && have_one_shape(context_, gemm, flight);
   }
 
   /// Waits for the oldest `count` gemms.

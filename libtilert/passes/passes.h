@@ -39,8 +39,15 @@ void assign_fragments(Context& context);
 /// Gives each shared tile the widest swizzle that its shape allows, and finds the transient ones.
 void swizzle_tiles(Context& context);
 
-/// Chooses each gemm's matrix instruction and how the warps share it. Fixes the layouts of its fragments, and copies an
-/// operand that is not where the instruction needs it.
+/// Lets a gemm that is the next to touch what a Fill has cleared clear it itself.
+void fold_clears(Context& context);
+
+/// Gives to tcgen05 each gemm that it can do, with the sum in tensor memory, and makes every copy from or to that go
+/// through a fragment. A target without tensor memory refuses the kernels that ask for it; the CPU stands in.
+void use_tensor_memory(Context& context);
+
+/// Chooses each other gemm's matrix instruction and how the warps share it. Fixes the layouts of its fragments, and
+/// copies an operand that is not where the instruction needs it.
 void choose_gemms(Context& context);
 
 /// Makes every collective Reduce read a whole fragment and clear a new one of the same rank, whose layout is then free
@@ -59,6 +66,9 @@ void split_producer(Context& context);
 /// Starts the remaining loads of a loop with For::stages that many iterations ahead by TMA or cp.async, or else one
 /// ahead through registers, and keeps gemms in flight across iterations where nothing else needs their results.
 void pipeline_loops(Context& context);
+
+/// Places the buffers of tensor memory, allocates and frees it, and has the gemms in flight there signal mbarriers.
+void manage_tensor_memory(Context& context);
 
 /// Rewrites Copy, Fill, and gemms with no matrix instruction as loops.
 void expand_tile_ops(Context& context);

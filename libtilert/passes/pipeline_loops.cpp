@@ -15,6 +15,7 @@
 #include "passes/analysis/async_copy.h"
 #include "passes/analysis/liveness.h"
 #include "passes/analysis/registers.h"
+#include "passes/analysis/tensor_memory.h"
 #include "passes/passes.h"
 #include "passes/relay.h"
 #include "passes/stages.h"
@@ -92,6 +93,7 @@ class Pipeliner {
       return is_among(stmt, OpList<StartCopy, CpAsyncWait, AwaitPreviousKernel>{});
     };
     if (leaves_early(loop_.body) || loop_.extent.type() != kInt32 || any_within(stmt_, forbids)) return;
+    if (leaves_gemm_running()) return;
     loop_touches_ = touches(loop_.body);
     const auto hears = [](const Stmt& stmt) {
       return orders_by_hand(stmt) || is_among(stmt, OpList<Barrier, Atomic, Loop, ClusterWait, GridBarrier>{});
@@ -123,6 +125,15 @@ class Pipeliner {
       }
       prefetches_.push_back(std::move(prefetch));
     }
+  }
+
+  /// Whether a gemm that the user has started may still be reading its tiles when the iteration ends.
+  bool leaves_gemm_running() const {
+    const auto is_started = [](const Stmt& stmt) { return is_for_tensor_unit(stmt) && !stmt.is<Gemm>(); };
+    bool is_running = false;
+    for (const Stmt& stmt : loop_.body)
+      is_running = any_within(stmt, is_started) || (is_running && !stmt.is<MbarrierWait>());
+    return is_running;
   }
 
   /// Why running ahead could change the result; empty if it cannot.

@@ -7,6 +7,7 @@
 
 #include "passes/analysis/divergence.h"
 #include "passes/analysis/exchange.h"
+#include "passes/analysis/tensor_memory.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -210,13 +211,16 @@ class BarrierPlacer {
     Effects effects;
     for (const Touch& touch : own_touches(stmt)) {
       const Scope scope = touch.buffer->scope;
-      if (scope != Scope::Shared && (scope != Scope::Global || (touch.writes() && !is_collective))) continue;
+      const bool is_tile = scope == Scope::Shared || scope == Scope::TensorMemory;
+      if (!is_tile && (scope != Scope::Global || (touch.writes() && !is_collective))) continue;
       const bool is_mbarrier = facts_.mbarriers.contains(touch.buffer);
       if (!context_.program().settings.insert_barriers && !is_mbarrier && !context_.temporaries.contains(touch.buffer))
         continue;
       Kind kind = touch.writes() ? Kind::Write : Kind::Read;
       if (is_atomic_access(stmt, touch)) kind = Kind::Atomic;
       if (touch.writes() && stmt.is<StoreByWarps>()) kind = Kind::OrdersItself;
+      if (scope == Scope::TensorMemory && (is_for_tensor_unit(stmt) || stmt.is<TensorAddress>()))
+        kind = Kind::OrdersItself;
       // Using an mbarrier needs only that it has been initialised.
       if (is_mbarrier && !stmt.is<MbarrierInit>()) kind = Kind::Read;
       effects.insert({storage_of(touch.buffer), kind, threads_, is_ordered_by_hand_});

@@ -7,6 +7,7 @@
 #include "ir/call_ops.h"
 #include "passes/analysis/divergence.h"
 #include "passes/analysis/gemm_plan.h"
+#include "passes/analysis/tensor_memory.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -17,7 +18,7 @@ using Signals = OpList<Barrier, BarrierCount, SyncWarp, MbarrierArrive, ClusterA
                        AtomicStore>;
 /// These touch shared memory, but not by ordinary loads and stores that are still to be fenced.
 using Unfenced = OpList<StartCopy, GemmWait, StoreByWarps, MbarrierArrive, MbarrierExpect, MbarrierWait, CpAsyncArrive,
-                        Wgmma, WgmmaWait, TakeAddress>;
+                        Wgmma, WgmmaWait, TakeAddress, ArriveAfterGemms, CancelCluster>;
 
 class FencePlacer {
  public:
@@ -25,7 +26,8 @@ class FencePlacer {
     walk(context.kernel.body, [&](const Stmt& stmt) {
       const auto* copy = stmt.as<StartCopy>();
       const bool is_tma = copy != nullptr && copy->engine == CopyEngine::Tma;
-      if (!is_tma && !is_among(stmt, OpList<BulkCopy, Wgmma>{}) && !is_warp_group_gemm(context, stmt)) return;
+      if (!is_tma && !is_among(stmt, OpList<BulkCopy, Wgmma, CancelCluster>{}) && !is_warp_group_gemm(context, stmt))
+        return;
       for (const Touch& touch : own_touches(stmt)) {
         if (touch.buffer->scope == Scope::Shared) asynchronous_.push_back(touch);
       }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "passes/analysis/tensor_memory.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -64,6 +65,14 @@ class Lifetimes {
     return copy != nullptr && copy->multicast && !copy->is_expected ? copy->to.buffer : nullptr;
   }
 
+  /// What the matrix unit was given may be in use until its results are fetched.
+  void follow_tensor_unit(const Stmt& stmt, int64_t position) {
+    if (const auto* copy = stmt.as<Copy>(); copy != nullptr && is_in_tensor_memory(copy->from)) {
+      for (const Touch& given : std::exchange(given_to_unit_, {})) lives[given.buffer].add({position, position});
+    }
+    if (is_for_tensor_unit(stmt)) std::ranges::copy(own_touches(stmt), std::back_inserter(given_to_unit_));
+  }
+
   void number(const Block& block) {
     int64_t branch_start = 0;
     for (const Stmt& stmt : block) {
@@ -71,6 +80,7 @@ class Lifetimes {
       for (const Touch& touch : own_touches(stmt)) {
         lives[touch.buffer].add({position, holds_to_the_end(stmt) ? INT64_MAX : position});
       }
+      follow_tensor_unit(stmt, position);
       if (const BufferRef reached = reached_in_other_blocks(stmt)) lives[reached].add({0, INT64_MAX});
       for (const Block* inner : blocks_of(stmt)) number(*inner);
       if (stmt.is<Team>() && stmt.as<Team>()->is_ordered_by_hand && &block != roles_)
@@ -91,6 +101,7 @@ class Lifetimes {
   /// Holds our producer and its consumers. They count as coming in order, since it touches only what they wait for.
   const Block* roles_;
   int64_t next_ = 0;
+  std::vector<Touch> given_to_unit_;
   std::vector<Span> loops_;
   Span concurrent_;             ///< The teams that order themselves by hand.
   std::vector<Span> branches_;  ///< Teams that are arms of one branch.

@@ -32,6 +32,7 @@ void CheckedGang::begin() {
   registers.reset(static_cast<int>(threads_.size()));
   register_pools.reset();
   mbarriers.reset();
+  tensor_memory.reset();
   if (simulated_call().banks != nullptr) memory.banks.emplace(amd_, launch().threads, blocks().size());
   flags_.clear();
   observes_atomics_ = false;
@@ -40,6 +41,7 @@ void CheckedGang::begin() {
 
 void CheckedGang::finish() {
   mbarriers.require_loads_waited_for();
+  tensor_memory.require_released();
   memory.require_visitors_gone();
   memory.require_no_race_with_other_gangs(*simulated_call().history, observes_atomics_);
   if (memory.banks) simulated_call().banks->add(memory.banks->finish());
@@ -151,6 +153,15 @@ void CheckedGang::execute(const Call& call) {
     case Op::Wgmma: return as_warp_group(call, wgmma);
     case Op::WgmmaCommit: return as_warp_group(call, wgmma_commit);
     case Op::WgmmaWait: return as_warp_group(call, wgmma_wait);
+    case Op::TensorAllocate: return as_warp(call, tensor_allocate);
+    case Op::TensorFree: return as_warp(call, tensor_free);
+    case Op::TensorLoad:
+    case Op::TensorStore: return as_warp(call, tensor_move);
+    case Op::TensorCopy: return tensor_copy(*this, call);
+    case Op::TensorMma: return tensor_mma(*this, call);
+    case Op::TensorCommit: return tensor_commit(*this, call);
+    case Op::CancelCluster: return cancel_cluster(*this, call);
+    case Op::QueryCancellation: return query_cancellation(*this, call);
     case Op::SetRegisters:
       return run_as_one(scheduler.meet_warp_group(call), [&](Calls /*group*/) { register_pools.set(call); });
     default: return Gang::execute(call);

@@ -9,6 +9,7 @@
 #include "simulator/mbarriers.h"
 #include "simulator/register_pools.h"
 #include "simulator/registers.h"
+#include "simulator/tensor_memory.h"
 
 namespace tilert::simulator {
 
@@ -41,6 +42,7 @@ class CheckedGang final : public runtime::Gang {
   Registers registers{clocks, reporter};
   RegisterPools register_pools{*this};
   Mbarriers mbarriers{*this, clocks, memory};
+  TensorMemory tensor_memory{*this, clocks};
   std::vector<std::optional<Accessor>> last_tma_stores;  ///< By thread.
 
  private:

@@ -25,7 +25,7 @@ bool includes(const Clocks::Vector& vector, const Clocks::Vector& part) {
 
 void Clocks::reset(int block_threads, int blocks) {
   // How many threads have each timeline in common.
-  constexpr std::array<int, kOwnTimelines> kSharers{1, 1, 1, 1, kWarpThreads, kWarpGroupThreads};
+  constexpr std::array<int, kOwnTimelines> kSharers{1, 1, 1, 1, 1, kWarpThreads, kWarpGroupThreads};
   const auto owners = [&](size_t line) { return (block_threads - 1) / kSharers[line] + 1; };
   for (size_t line = 0; line < kOwnTimelines; ++line)
     first_slot_[line + 1] = first_slot_[line] + static_cast<size_t>(owners(line)) * blocks;

@@ -13,13 +13,14 @@ namespace tilert::simulator {
 /// Accesses are timed on lines that each have their own count. An asynchronous access is stamped with a time that is
 /// still to come, and nobody has seen that time until they wait for it: that is how it owns its bytes.
 enum class Timeline : uint8_t {
-  Thread,    ///< A thread's own accesses; it ticks whenever others may learn of them.
-  CpAsync,   ///< A thread's cp.async groups.
-  TmaStore,  ///< A thread's bulk groups, as they read,
-  TmaWrite,  ///< and as they write.
-  Warp,      ///< A warp's ldmatrix and stmatrix instructions.
-  Wgmma,     ///< A warp group's wgmma groups.
-  Mbarrier,  ///< An mbarrier's phases.
+  Thread,      ///< A thread's own accesses; it ticks whenever others may learn of them.
+  CpAsync,     ///< A thread's cp.async groups.
+  TmaStore,    ///< A thread's bulk groups, as they read,
+  TmaWrite,    ///< and as they write.
+  TensorUnit,  ///< What a thread has given to the matrix unit of tensor memory.
+  Warp,        ///< A warp's moves of matrices, from and to shared or tensor memory.
+  Wgmma,       ///< A warp group's wgmma groups.
+  Mbarrier,    ///< An mbarrier's phases.
 };
 
 struct Stamp {
@@ -90,7 +91,7 @@ class Clocks final : public runtime::Scheduler::Observer {
   const Vector& heard(int thread) const { return *threads_[thread].heard; }
 
  private:
-  static constexpr size_t kOwnTimelines = 6;
+  static constexpr size_t kOwnTimelines = 7;
 
   struct ThreadClock {
     Snapshot heard;

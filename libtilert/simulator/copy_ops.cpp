@@ -40,6 +40,7 @@ class Box {
   /// Of a load.
   std::byte* mbarrier() const { return elements_[1].address; }
   Word multicast() const { return *reinterpret_cast<const Word*>(elements_ + 2); }
+  bool is_paired() const { return reinterpret_cast<const Word*>(elements_ + 2)[2] != 0; }
 
   /// Calls `move(shared, global, bytes)` for each 16 bytes of the box, of which the first `bytes` are in the tensor.
   template <class Move>
@@ -99,8 +100,9 @@ void tma_load(CheckedGang& gang, const Call& call) {
   const Box box(gang, call, Instruction::TmaLoad);
   const auto send_to = [&](Word rank) {
     const std::byte* mbarrier = gang.map_shared(call, box.mbarrier(), rank);
+    const bool is_odd = box.is_paired() && gang.memory.block_at(mbarrier) % 2 != 0;
     const Accessor who{Instruction::TmaLoad, call.thread, call.site,
-                       gang.mbarriers.deliver(call, mbarrier, box.bytes())};
+                       gang.mbarriers.deliver(call, mbarrier - (is_odd ? gang.shared_stride() : 0), box.bytes())};
     box.for_each_chunk([&](std::byte* shared, const std::byte* global, int64_t bytes) {
       ChunkBytes data{};
       if (bytes > 0) gang.memory.read(who, Space::Global, global, bytes, data.data());

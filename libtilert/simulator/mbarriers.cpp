@@ -98,6 +98,12 @@ void Mbarriers::arrive_after_cp_async(const Call& call) {
   if (counts != 0) count_arrival(call, barrier);
 }
 
+void Mbarriers::arrive_after_tensor_unit(const Call& call, const std::byte* address) {
+  Mbarrier& barrier = use(call, address, host::Space::Cluster);
+  clocks_.add(clocks_.now(call.thread, Timeline::TensorUnit), barrier.released);
+  count_arrival(call, barrier);
+}
+
 void Mbarriers::expect_bytes(const Call& call) {
   const auto& [element, bytes] = call.operands<MbarrierOperands>();
   Mbarrier& barrier = use(call, element.address);

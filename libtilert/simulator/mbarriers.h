@@ -23,6 +23,8 @@ class Mbarriers {
   void init(const Call& call);
   void arrive(const Call& call);
   void arrive_after_cp_async(const Call& call);
+  /// When the matrix unit has done what the thread has given it. The address may be in another block.
+  void arrive_after_tensor_unit(const Call& call, const std::byte* address);
   void expect_bytes(const Call& call);
   void wait(const Call& call);
   /// Counts the bytes of a TMA load, and returns the stamp that waiting for them makes seen. The address may be in

@@ -52,6 +52,7 @@ std::string_view way_to_order(Timeline timeline) {
     case Timeline::TmaWrite: return "it owns its target until its thread waits for its group to be written";
     case Timeline::Wgmma:
       return "it owns its operands until its group is waited for; other threads then need a barrier";
+    case Timeline::TensorUnit: return "it owns its operands until the mbarrier that it is committed to is waited for";
     case Timeline::Mbarrier: return "it owns its bytes until the phase of its mbarrier that expects them is waited for";
     default: return "no barrier orders the two";
   }

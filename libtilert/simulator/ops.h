@@ -24,4 +24,14 @@ void wgmma(CheckedGang& gang, Calls group);
 void wgmma_commit(CheckedGang& gang, Calls group);
 void wgmma_wait(CheckedGang& gang, Calls group);
 
+void tensor_allocate(CheckedGang& gang, Calls warp);
+void tensor_free(CheckedGang& gang, Calls warp);
+/// A load or a store.
+void tensor_move(CheckedGang& gang, Calls warp);
+void tensor_copy(CheckedGang& gang, const Call& call);
+void tensor_mma(CheckedGang& gang, const Call& call);
+void tensor_commit(CheckedGang& gang, const Call& call);
+void cancel_cluster(CheckedGang& gang, const Call& call);
+void query_cancellation(CheckedGang& gang, const Call& call);
+
 }  // namespace tilert::simulator

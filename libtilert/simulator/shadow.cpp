@@ -16,9 +16,9 @@ void keep_latest(std::vector<Record>& records) {
 }  // namespace
 
 std::string_view describe(Instruction instruction) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"a load", "a store", "an atomic", "an ldmatrix", "an stmatrix", "a cp.async",
-                                       "an mbarrier operation", "a TMA load", "a TMA store", "a wgmma"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"a load", "a store", "an atomic", "an ldmatrix", "an stmatrix", "a cp.async", "an mbarrier operation",
+       "a TMA load", "a TMA store", "a wgmma", "a tcgen05 operation"});
   return kNames[static_cast<size_t>(instruction)];
 }
 

@@ -21,7 +21,8 @@ enum class Instruction : uint8_t {
   Mbarrier,
   TmaLoad,
   TmaStore,
-  Wgmma
+  Wgmma,
+  Tcgen05,
 };
 
 /// "a load", "an ldmatrix".

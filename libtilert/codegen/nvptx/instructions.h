@@ -8,6 +8,7 @@
 #include "codegen/emitter.h"
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
+#include "ir/tensor_memory_ops.h"
 
 namespace tilert::codegen {
 
@@ -20,6 +21,7 @@ class Instructions {
     dispatch(stmt, ir::OpList<ir::Barrier, ir::SyncWarp>{});
     dispatch(stmt, ir::HardwareOps{});
     dispatch(stmt, ir::MatrixOps{});
+    dispatch(stmt, ir::TensorHardwareOps{});
   }
 
   std::vector<Value*> tensor_maps;
@@ -78,6 +80,18 @@ class Instructions {
   void assemble_mma(const std::string& name, const ir::Mma& op, int64_t a_elements, llvm::ArrayRef<ir::Element> extras,
                     const std::function<std::string(int64_t first_extra)>& tail);
   static std::string_view ptx_name(DType type, bool is_input);
+
+  // tensor_instructions.cpp
+  void emit(const ir::TensorAllocate& op);
+  void emit(const ir::TensorFree& op);
+  void emit(const ir::TensorLoad& op);
+  void emit(const ir::TensorStore& op);
+  void emit(const ir::TensorCopy& op);
+  void emit(const ir::TensorMma& op);
+  void emit(const ir::TensorCommit& op);
+  void emit(const ir::CancelCluster& op);
+  void emit(const ir::QueryCancellation& op);
+  Value* tensor_pointer(const ir::Expr& address);
 
   // instructions.cpp
   void emit(const ir::LoadMatrix& op);

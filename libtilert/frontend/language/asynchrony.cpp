@@ -39,9 +39,11 @@ Value tma_copy(Call& call) {
   if (!call.has("barrier"))
     throw mistake("a load by {} needs a barrier", call.name).note("pass barrier=, made by T.alloc_barrier");
   const ir::Element barrier = mbarrier_argument(call, "barrier");
+  // It holds only in a kernel whose gemms use pairs of blocks.
+  const bool is_paired = builder.cluster_barriers.contains(barrier.buffer);
   emit_multicast(call, transfer.from, [&](const ir::Region& from, const ir::Expr& mask) {
-    builder.emit_collective(ir::StartCopy{from, transfer.to, CopyEngine::Tma, barrier, mask, eviction_of(call)},
-                            call.name);
+    builder.emit_collective(
+        ir::StartCopy{from, transfer.to, CopyEngine::Tma, barrier, mask, eviction_of(call), is_paired}, call.name);
   });
   return {};
 }

@@ -123,7 +123,12 @@ Native::Body arrive_after_copies(const char* parameter, bool counts) {
 }
 
 void define_mbarriers(Library& library) {
-  library.function("T.alloc_barrier T.alloc_cluster_barrier", "arrive_count", alloc_barrier);
+  library.function("T.alloc_barrier", "arrive_count", alloc_barrier);
+  library.function("T.alloc_cluster_barrier", "arrive_count", [](Call& call) {
+    Value barriers = alloc_barrier(call);
+    call.in.builder().cluster_barriers.insert(barriers.as<BufferValue>()->buffer);
+    return barriers;
+  });
   library.function("T.create_barriers", "barrier_count", create_barriers);
   library.function("T.ptx_init_barrier_thread_count", "mbarrier thread_count", init);
   // The passes fence each initialisation, and a cluster's barrier publishes it.

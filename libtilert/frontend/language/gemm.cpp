@@ -75,6 +75,8 @@ ir::Gemm checked_gemm(const Call& call, const GemmForm& form) {
       throw error.note("they would with transpose_B={}", transpose_b ? "False" : "True");
     throw error.note("it needs (M, K) times (K, N) into (M, N)");
   }
+  if (a.region.buffer->scope == ir::Scope::TensorMemory && c.region.buffer->scope != ir::Scope::TensorMemory)
+    throw mistake("{} is in tensor memory, so {} must be too", a.region.buffer->name, c.region.buffer->name);
   check_types(*a.region.buffer, *b.region.buffer, *c.region.buffer);
   const int64_t policy = call.integer("policy", 0);
   if (policy < 0 || policy > 2) throw mistake("policy must be T.GemmWarpPolicy.Square, .FullRow or .FullCol");

@@ -26,4 +26,7 @@ struct GemmForm {
 /// The op that a call with the parameters of `T.gemm` asks for, its shapes and types checked.
 ir::Gemm checked_gemm(const Call& call, const GemmForm& form = {});
 
+/// A flag that asks for the matrix units of a pair of blocks.
+bool pair_argument(const Call& call, std::string_view parameter);
+
 }  // namespace tilert::frontend

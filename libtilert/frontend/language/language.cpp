@@ -31,6 +31,7 @@ Library* make_library() {
            define_host_values,
            define_gemm,
            define_compressed_gemms,
+           define_tensor_memory,
            define_reductions,
            define_atomics,
            define_scalars,

@@ -77,6 +77,14 @@ void check_register_budget(const ir::Kernel& kernel) {
 }
 
 void define_roles(Library& library) {
+  // A schedule never changes the results, and the passes make their own.
+  library.function(
+      "T.WSSchedule T.WSRole T.WSPipeline T.WSScope T.WSOpRef T.WSSync "
+      "T.WSSync.producer_acquire "
+      "T.WSSync.producer_commit T.WSSync.consumer_wait T.WSSync.consumer_release",
+      "*arguments **keywords", ignore);
+  library.constant("T.WSID", "tl.ws_op_id");
+  library.constant("T.WSScope.ROOT", "root");
   library.function("T.ws T.WarpSpecialize", "*groups", specialize);
   library.function("T.set_max_nreg", "reg_count is_inc",
                    [](Call& call) { return set_registers(call, call.flag("is_inc", false)); });

@@ -19,13 +19,7 @@ void refuse(Library& library, std::string_view names, const char* reason) {
 
 void define_unsupported(Library& library) {
   refuse(library, "CUDASourceCodeKernel", "it needs a CUDA C++ compiler; write the function in TileLang");
-  refuse(library,
-         "alloc_tmem deallocate_tmem tcgen05_gemm tcgen05_mma tcgen05_mma_arrive tcgen05_before_thread_sync "
-         "tcgen05_after_thread_sync tcgen05_gemm_blockscaled tcgen05_mma_blockscaled tcgen05_sf_warp_transpose "
-         "tcgen05_cp_warpx4 make_blockscaled_gemm_layout clc_try_cancel clc_try_cancel_multicast "
-         "clc_is_canceled clc_get_first_ctaid_x clc_get_first_ctaid_y clc_get_first_ctaid_z tma_gather4 tma_scatter4 "
-         "tma_gather4_bytes",
-         "it needs a Blackwell GPU, for which tilert has no target; use T.copy, and T.gemm into a fragment");
+  refuse(library, "tma_gather4 tma_scatter4 tma_gather4_bytes", "copy each row by itself, with T.tma_copy or T.copy");
   refuse(library,
          "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
          "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss "

@@ -77,8 +77,9 @@ class Builder {
   ir::Program program;
   std::array<int64_t, 3> thread_extents{1, 1, 1};  ///< Of the open kernel.
   bool is_eager = false;
-  std::map<std::string, Value> constants;       ///< What the call of an eager function gave for `T.const`.
-  std::unordered_set<ir::BufferRef> variables;  ///< What `T.alloc_var` made.
+  std::map<std::string, Value> constants;              ///< What the call of an eager function gave for `T.const`.
+  std::unordered_set<ir::BufferRef> variables;         ///< What `T.alloc_var` made.
+  std::unordered_set<ir::BufferRef> cluster_barriers;  ///< What `T.alloc_cluster_barrier` made.
   std::unordered_map<ir::BufferRef, Reducer> reducers;
   std::vector<ir::BufferRef> overlapping;  ///< What `T.annotate_restrict_buffers` named.
   Value reduce_scope;                      ///< The `T.comm_reducer` of the open `T.attr`.

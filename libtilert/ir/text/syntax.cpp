@@ -5,6 +5,7 @@
 #include "ir/call_ops.h"
 #include "ir/hardware_ops.h"
 #include "ir/matrix_ops.h"
+#include "ir/tensor_memory_ops.h"
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
 
@@ -68,6 +69,9 @@ std::optional<Stmt> default_op(std::string_view name) {
   find_op(TileOps{}, name, found);
   find_op(HardwareOps{}, name, found);
   find_op(MatrixOps{}, name, found);
+  find_op(TensorTileOps{}, name, found);
+  find_op(OpList<TensorAddress>{}, name, found);
+  find_op(TensorHardwareOps{}, name, found);
   return found;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/analysis/registers.h"
+#include "passes/analysis/tensor_memory.h"
 
 namespace tilert::passes {
 namespace {
@@ -77,7 +78,15 @@ std::string descriptor_obstacle(const Context& context, const Region& operand, b
   return is_aligned ? std::string() : format("the slice of {} is not aligned", name);
 }
 
+bool have_one_shape(const Context& context, const Gemm& first, const Gemm& second) {
+  if (first.atom != second.atom) return false;
+  if (is_in_tensor_memory(first.c))
+    return first.m() == second.m() && first.n() == second.n() && first.a.buffer->type == second.a.buffer->type;
+  return GemmPlan(context, first).instruction_columns == GemmPlan(context, second).instruction_columns;
+}
+
 bool is_warp_group_gemm(const Context& context, const Stmt& stmt) {
+  if (is_for_tensor_unit(stmt)) return true;
   const auto* gemm = stmt.as<Gemm>();
   return gemm != nullptr && !gemm->atom.empty() && context.target.atom(gemm->atom).kind == MatrixAtom::Kind::WarpGroup;
 }

@@ -31,6 +31,9 @@ struct GemmPlan {
 /// Why no matrix descriptor can name the slices of a shared operand that are `depth` deep; empty if one can.
 std::string descriptor_obstacle(const Context& context, const Region& operand, bool is_mn_major, int64_t depth);
 
+/// Whether the two are made of instructions of one shape.
+bool have_one_shape(const Context& context, const Gemm& first, const Gemm& second);
+
 /// Whether the op's instruction reads shared memory by itself, through the async proxy.
 bool is_warp_group_gemm(const Context& context, const Stmt& stmt);
 

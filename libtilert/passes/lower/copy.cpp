@@ -23,14 +23,17 @@ Block by_tma(const Context& context, const StartCopy& copy) {
       const Element to = element_at(copy.to, corner);
       body.push_back(is_store ? Stmt(TmaStore{copy.tensor_map, tma_coordinates(to), from, copy.eviction})
                               : Stmt(TmaLoad{copy.tensor_map, tma_coordinates(from), to, copy.barrier, copy.multicast,
-                                             copy.eviction}));
+                                             copy.eviction, copy.paired}));
     }
   }
   if (!is_store && !copy.is_expected) {
     // Every block of a multicast expects the bytes, and the first asks for them.
     const int64_t first = copy.multicast ? std::countr_zero<uint64_t>(*copy.multicast.as_integer()) : 0;
     body = when(copy.multicast ? equal(context.kernel.cluster_rank(), first) : boolean(true), std::move(body));
-    body.insert(body.begin(), MbarrierExpect{copy.barrier, constant(copy.to.buffer->type.bytes_of(product(extents)))});
+    const int64_t bytes = copy.to.buffer->type.bytes_of(product(extents)) * (copy.paired ? 2 : 1);
+    const Block expectation = when(copy.paired ? equal(context.kernel.cluster_rank() % 2, 0) : boolean(true),
+                                   {MbarrierExpect{copy.barrier, constant(bytes)}});
+    body.insert(body.begin(), expectation.begin(), expectation.end());
   }
   return when(equal(context.threads().index, 0), std::move(body));
 }
