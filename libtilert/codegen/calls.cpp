@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "artifact/host_calls.h"
+#include "codegen/libraries.h"
 
 namespace tilert::codegen {
 namespace {
@@ -173,8 +174,9 @@ void take_address(Emitter& emitter, const ir::TakeAddress& op) {
 }
 
 bool call_linked(Emitter& emitter, const Unit& unit, const ir::CallFunction& op) {
-  llvm::Function* linked = op.linkage == ir::Linkage::Function ? unit.module.getFunction(op.function) : nullptr;
-  if (op.linkage == ir::Linkage::Intrinsic || (linked != nullptr && linked->hasInternalLinkage())) {
+  llvm::Function* linked =
+      op.linkage == ir::Linkage::Function ? unit.module.getFunction(linked_name(op.function)) : nullptr;
+  if (op.linkage == ir::Linkage::Intrinsic || linked != nullptr) {
     Call call(emitter, op);
     call.make(linked != nullptr ? linked : find_intrinsic(unit, op.function, call.type()));
     return true;

@@ -59,8 +59,6 @@ std::unique_ptr<llvm::Module> read_libraries(const ir::Program& program, const l
 
 /// Makes a function that has been linked in a part of the kernel, compiled for the same processor.
 void adopt(llvm::Function& function) {
-  function.setLinkage(llvm::GlobalValue::InternalLinkage);
-  function.setComdat(nullptr);
   for (const char* name : {"target-cpu", "target-features", "tune-cpu"}) function.removeFnAttr(name);
   function.removeFnAttr(llvm::Attribute::OptimizeNone);
   function.removeFnAttr(llvm::Attribute::NoInline);
@@ -83,7 +81,11 @@ void link_called(llvm::Module& module, const ir::Program& program, const std::ve
     const bool is_provided = function != nullptr && (function->isIntrinsic() || object.getName() == "__nvvm_reflect");
     if (object.isDeclaration() && !is_provided)
       refuse("an imported module needs '{}', which none of them defines", object.getName().str());
-    if (function != nullptr && !object.isDeclaration()) adopt(*function);
+    if (object.isDeclaration() || object.getName().starts_with("llvm.")) continue;
+    object.setName(linked_name(object.getName().str()));
+    object.setLinkage(llvm::GlobalValue::InternalLinkage);
+    object.setComdat(nullptr);
+    if (function != nullptr) adopt(*function);
   }
 }
 

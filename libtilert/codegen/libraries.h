@@ -10,6 +10,9 @@ class Module;
 
 namespace tilert::codegen {
 
+/// What a library's symbol is called once it is linked, so that it cannot clash with a kernel's own.
+inline std::string linked_name(const std::string& name) { return "imported_" + name; }
+
 /// Before the kernels are written: copies into `module` the library functions that they call, and all that those need.
 void link_libraries(llvm::Module& module, const ir::Program& program);
 

@@ -111,6 +111,9 @@ TEST_F(Calls, ExternalFunctionsComeFromImportedModules) {
   expect_mistake(importing("a.ll", "'int32', 'twice', F[1]"), "has the signature i32 (i32)");
   expect_mistake(importing("a.ll", "'int32', 'thrice', I[1]"), "there is no device function 'thrice'");
 
+  scratch_.write("clash.ll", "define i32 @k_kernel() {\n ret i32 7\n}\n");
+  EXPECT_THAT(output_of(compiling(importing("clash.ll", "'int32', 'k_kernel'"))), HasSubstr(".entry k_kernel("));
+
   scratch_.write("other.ll", "target triple = \"x86_64-unknown-linux-gnu\"\n" + twice(2));
   expect_mistake(importing("other.ll"), "other.ll is for x86_64");
   scratch_.write("open.ll", "declare i32 @f()\ndefine i32 @twice(i32 %x) {\n %y = call i32 @f()\n ret i32 %y\n}\n");

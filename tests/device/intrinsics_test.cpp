@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <tuple>
 
 #include "device.h"
 
@@ -57,13 +58,25 @@ class Intrinsics : public DeviceTest {
   }
 };
 
-TEST_P(Intrinsics, WmmaMultipliesEachShapeAndType) {
+class NvidiaIntrinsics : public Intrinsics {};
+
+TEST_P(NvidiaIntrinsics, WmmaMultipliesEachShapeAndType) {
   expect_wmma(16, 16, 16, kFloat16, kFloat32, true);
   expect_wmma(32, 8, 16, kFloat16, kFloat16, false);
   expect_wmma(8, 32, 16, kBFloat16, kFloat32, true);
   expect_wmma(16, 16, 8, kFloat32, kFloat32, false);
   expect_wmma(8, 32, 16, kInt8, kInt32, false);
   expect_wmma(32, 8, 16, kUInt8, kInt32, true);
+}
+
+TEST_P(Intrinsics, WmmaMultipliesDoublesAndNibbles) {
+  for (const auto& [k, dtype, sum] : {std::tuple{4, "float64", "float64"}, {32, "int4", "int32"}}) {
+    const Product product(8, 8, k, small_integers);
+    const Tensor c = output(kInt32, {8, 8});
+    compile(kFile, "small_wmma", {{"k", k}, {"dtype", dtype}, {"accum_dtype", sum}})(
+        {input(kInt32, {8, k}, product.a), input(kInt32, {8, k}, product.b), c});
+    EXPECT_TRUE(c.holds(product.c)) << dtype;
+  }
 }
 
 TEST_P(Intrinsics, WmmaCountsDifferingBits) {
@@ -80,7 +93,7 @@ TEST_P(Intrinsics, WmmaCountsDifferingBits) {
   })));
 }
 
-TEST_P(Intrinsics, EveryFormOfLdmatrix) {
+TEST_P(NvidiaIntrinsics, EveryFormOfLdmatrix) {
   const Tensor y = output(kFloat16, {6, 32, 8});
   compile(kFile, "load_matrices")({input(kFloat16, {32, 8}, tabulate(256, [](int64_t at) { return at + 1; })), y});
   EXPECT_TRUE(
@@ -175,7 +188,7 @@ TEST_P(Intrinsics, WorkspaceCallsUseTheLaunchsWorkspace) {
   EXPECT_TRUE(failure_of([&] { kernel({input(kFloat32, {70}, x), y}); }));
 }
 
-TEST_P(Intrinsics, ProfiledRegionsReportTheirCycles) {
+TEST_P(NvidiaIntrinsics, ProfiledRegionsReportTheirCycles) {
   const Tensor x = input(kFloat32, {2, 64}, Values(128));
   const Kernel kernel = compile(kFile, "profiled");
   testing::internal::CaptureStdout();
@@ -187,7 +200,7 @@ TEST_P(Intrinsics, ProfiledRegionsReportTheirCycles) {
   EXPECT_THAT(report, ContainsRegex("region 2, warp 1: [1-9][0-9]* cycles in 5 runs"));
 }
 
-TEST_P(Intrinsics, TheExampleByMmaSync) {
+TEST_P(NvidiaIntrinsics, TheExampleByMmaSync) {
   const Product product(130, 136, 200, small_integers);
   const Tensor c = output(kFloat16, {130, 136});
   compile("gemm_mma.py", "gemm_mma", {{"N", 136}, {"K", 200}})(
@@ -196,6 +209,8 @@ TEST_P(Intrinsics, TheExampleByMmaSync) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Intrinsics);
+TILERT_TEST_ON_AMD(Intrinsics, "sim:gfx942");
+TILERT_TEST_ON_EVERY_DEVICE(NvidiaIntrinsics);
 
 class MatrixStores : public DeviceTest {};
 
@@ -232,6 +247,17 @@ TEST_P(WgmmaByHand, EachSwizzleAndType) {
   expect_product(kFloat16, kFloat16, 32, false);
   expect_product(kFloat32, kFloat32, 128, true);
   expect_product(kInt8, kInt32, 64, false);
+}
+
+TEST_P(WgmmaByHand, FloatsOfEightBits) {
+  const Product product(64, 32, 128, small_integers);
+  for (const char* dtype : {"float8_e4m3fn", "float8_e5m2"}) {
+    const Tensor c = output(kFloat32, {64, 32});
+    compile("wgmma.py", "from_tiles",
+            {{"dtype", dtype}, {"accum_dtype", kFloat32}, {"width", 128}, {"passed_as", kFloat16}})(
+        {input(kFloat16, {64, 128}, product.a), input(kFloat16, {32, 128}, product.b), c});
+    EXPECT_TRUE(c.holds(product.c)) << dtype;
+  }
 }
 
 TEST_P(WgmmaByHand, AInRegistersAndBAlongN) {

@@ -108,6 +108,13 @@ TEST(Swizzles, EqualTheGoldenTables) {
   }
 }
 
+// The values are those that TileLang 0.1.13 gives.
+TEST(Swizzles, OfFourRowsLeaveNoGaps) {
+  const golden::Table four_rows{.rows = 4, .columns = 128, .element_bits = 16};
+  EXPECT_EQ(evaluated("make_swizzled_layout", four_rows).offsets.back(), 487);
+  EXPECT_EQ(evaluated("make_half_bank_swizzled_layout", four_rows).offsets.back(), 503);
+}
+
 TEST(IndexMaps, OnRunTimeValuesEqualTheGoldenTables) {
   TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
   for (const auto& [name, operand] : golden::tables_in("tilelang_mma_layout.tsv")) {
@@ -148,6 +155,14 @@ TEST(Annotations, AFragmentKeepsALayoutThatDigitsDescribe) {
               HasSubstr("8x8:t(32@0*0):r(8@1*1,8@0*1)"));
   EXPECT_THAT(annotated(tile, "T.Fragment((8, 8), forward_thread_fn=lambda i, j: i)"), HasSubstr("t(8@0*1):r(8@1*1)"));
   EXPECT_EQ(annotated(tile, "T.Fragment((8, 8), lambda i, j: (i ^ j, j))"), "tile: float16[8, 8]");
+}
+
+TEST(Intrinsics, AreSpeltInAnyOfTileLangsWays) {
+  EXPECT_EQ(statements("F[0] = op.exp(x, span=None); cuda.ptx_commit_group(dtype='handle'); rocm.ptx_wait_group(num=1)",
+                       "from tilelang.language.tir import op\nimport tilelang.cuda.language as cuda\n"
+                       "from tilelang.rocm import language as rocm"),
+            statements("F[0] = T.exp(x); T.ptx_commit_group(); T.ptx_wait_group(1)"));
+  EXPECT_THAT(statements("T.create_barriers(2); T.ptx_arrive_barrier(barrier_id=1)"), StartsWith("mbarrier_arrive"));
 }
 
 TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {

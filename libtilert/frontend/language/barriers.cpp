@@ -86,21 +86,25 @@ Value create_barriers(Call& call) {
   return {};
 }
 
+/// TVM's names call it by its number.
+ir::Element barrier_of(const Call& call) {
+  return mbarrier_argument(call, call.is_given("barrier_id") ? "barrier_id" : "mbarrier");
+}
+
 Value init(Call& call) {
-  call.in.builder().emit(
-      ir::MbarrierInit{mbarrier_argument(call, "mbarrier"), integer_within(call, "thread_count", 1, kLargestCount)});
+  call.in.builder().emit(ir::MbarrierInit{barrier_of(call), integer_within(call, "thread_count", 1, kLargestCount)});
   return {};
 }
 
 Value arrive(Call& call) {
   const ir::Expr block = call.has("cta_id") ? rank_argument(call, "cta_id") : ir::Expr();
-  call.in.builder().emit(ir::MbarrierArrive{mbarrier_argument(call, "mbarrier"), 0, block});
+  call.in.builder().emit(ir::MbarrierArrive{barrier_of(call), 0, block});
   return {};
 }
 
 Native::Body expect_bytes(const char* parameter, bool arrives) {
   return [=](Call& call) {
-    const ir::MbarrierExpect op{mbarrier_argument(call, "mbarrier"), int32_argument(call, parameter)};
+    const ir::MbarrierExpect op{barrier_of(call), int32_argument(call, parameter)};
     if (op.bytes.range().max < 0 || op.bytes.range().min > kLargestCount)
       throw mistake("{} must be from 0 to {}", call.describe(parameter), kLargestCount);
     call.in.builder().emit(op);
@@ -111,7 +115,7 @@ Native::Body expect_bytes(const char* parameter, bool arrives) {
 
 Value wait(Call& call) {
   const ir::Expr parity = to_expr(call.value_or("parity", 0), kInt32, call.describe("parity"));
-  call.in.builder().emit(ir::MbarrierWait{mbarrier_argument(call, "mbarrier"), parity & 1});
+  call.in.builder().emit(ir::MbarrierWait{barrier_of(call), parity & 1});
   return {};
 }
 
@@ -130,16 +134,16 @@ void define_mbarriers(Library& library) {
     return barriers;
   });
   library.function("T.create_barriers", "barrier_count", create_barriers);
-  library.function("T.ptx_init_barrier_thread_count", "mbarrier thread_count", init);
+  library.function("T.ptx_init_barrier_thread_count", "barrier_id thread_count", init);
   // The passes fence each initialisation, and a cluster's barrier publishes it.
   library.function("T.ptx_fence_barrier_init", "", ignore);
-  library.function("T.mbarrier_arrive T.barrier_arrive T.ptx_arrive_barrier T.ptx_arrive_cluster_barrier",
-                   "mbarrier cta_id?", arrive);
+  library.function("T.mbarrier_arrive T.barrier_arrive T.ptx_arrive_cluster_barrier", "mbarrier cta_id?", arrive);
+  library.function("T.ptx_arrive_barrier", "barrier_id", arrive);
   library.function("T.mbarrier_expect_tx", "mbarrier tx", expect_bytes("tx", false));
   library.function("T.mbarrier_arrive_expect_tx", "mbarrier tx", expect_bytes("tx", true));
-  library.function("T.ptx_arrive_barrier_expect_tx", "mbarrier byte_count", expect_bytes("byte_count", true));
+  library.function("T.ptx_arrive_barrier_expect_tx", "barrier_id byte_count", expect_bytes("byte_count", true));
   library.function("T.mbarrier_wait_parity T.barrier_wait", "mbarrier parity", wait);
-  library.function("T.ptx_wait_barrier", "mbarrier parity?", wait);
+  library.function("T.ptx_wait_barrier", "barrier_id parity?", wait);
   library.function("T.cp_async_barrier_noinc", "barrier", arrive_after_copies("barrier", true));
   library.function("T.ptx_cp_async_barrier", "barrier_id", arrive_after_copies("barrier_id", false));
 }

@@ -136,7 +136,7 @@ void define_calls(Library& library) {
   library.function("T.call_packed T.call_cpacked T.tvm_call_packed T.tvm_call_cpacked", "name *arguments dtype?",
                    call_packed);
   library.function("T.call_intrin", "dtype name *arguments annotations?", call_operator);
-  library.alias("tvm.Op", "tvm.ir.Op");
+  library.alias("tvm.Op T.Op", "tvm.ir.Op");
   library.function("tvm.ir.Op.get", "name", [](Call& call) { return call.text("name"); });
   library.function("T.import_llvm", "source", import_llvm);
   library.function("T.TVMBackendAllocWorkspace", "device_type device_id nbytes dtype_code_hint dtype_bits_hint",

@@ -8,7 +8,7 @@ namespace {
 Library* make_library() {
   auto* library = new Library;
   library->module("T tilelang tvm");
-  library->alias("tilelang.language", "T");
+  library->alias("tilelang.language T.tir T.op", "T");
   library->alias("tilelang.tvm", "tvm");
   for (const auto define : {
            define_builtins,

@@ -31,9 +31,7 @@ class _Tile:
 
         def place(i, j):
             slot = (j // chunk % chunks) ^ (i // (8 // chunks) % chunks)
-            within = i % 8 * width + slot * chunk + j % chunk
-            # Four rows take the room of eight in each strip but the last.
-            return (j // width * 8 * width + within,) if self.rows == 4 else (j // width, i // 8, within)
+            return j // width, i // 8, i % 8 * width + slot * chunk + j % chunk
 
         return self.layout(place)
 

@@ -10,13 +10,15 @@ namespace tilert::frontend {
 namespace {
 
 /// TileLang's functions take a `span`, which means nothing here, and a leading `dtype` also after the other arguments.
+/// Its instructions take one that means nothing.
 void follow_tvm(std::string_view name, const std::vector<std::string>& parameters, Arguments& arguments) {
   if (arguments.keywords.empty() || !name.starts_with("T.")) return;
   std::erase_if(arguments.keywords, [](const auto& keyword) { return keyword.first == "span"; });
   const auto dtype = std::ranges::find(arguments.keywords, "dtype", &std::pair<std::string, Value>::first);
-  if (dtype == arguments.keywords.end() || parameters.empty() || parameters[0] != "dtype") return;
-  arguments.positional.insert(arguments.positional.begin(), dtype->second);
-  arguments.keywords.erase(dtype);
+  if (dtype == arguments.keywords.end()) return;
+  const bool leads = !parameters.empty() && parameters[0] == "dtype";
+  if (leads) arguments.positional.insert(arguments.positional.begin(), dtype->second);
+  if (leads || name.starts_with("T.ptx_")) arguments.keywords.erase(dtype);
 }
 
 }  // namespace

@@ -29,6 +29,27 @@ def wmma(A, B, C, m, n, k, dtype, accum_dtype, b_layout):
 
 
 @tilelang.jit
+def small_wmma(A, B, C, k, dtype, accum_dtype):
+    """C = A · Bᵀ in a type that the tests cannot pass."""
+    A: T.Tensor((8, k), "int32")
+    B: T.Tensor((8, k), "int32")
+    C: T.Tensor((8, 8), "int32")
+    with T.Kernel(1, threads=32):
+        tile, sums = T.alloc_shared((16, k), dtype), T.alloc_shared((8, 8), accum_dtype)
+        a = T.alloc_buffer((8, k), dtype, scope="wmma.matrix_a")
+        b = T.alloc_buffer((k, 8), dtype, scope="wmma.matrix_b")
+        c = T.alloc_buffer((8, 8), accum_dtype, scope="wmma.accumulator")
+        T.copy(A, tile[0:8, :])
+        T.copy(B, tile[8:16, :])
+        T.tvm_load_matrix_sync(a, 8, 8, k, 0, tile.access_ptr("r"), k, "row_major")
+        T.tvm_load_matrix_sync(b, 8, 8, k, 0, tile.access_ptr("r", offset=8 * k), k, "col_major")
+        T.tvm_fill_fragment(c, 8, 8, k, 0, 0)
+        T.tvm_mma_sync(c, 0, a, 0, b, 0, c, 0)
+        T.tvm_store_matrix_sync(c, 8, 8, k, 0, sums.access_ptr("w"), 8, "row_major")
+        T.copy(sums, C)
+
+
+@tilelang.jit
 def differing_bits(A: T.Tensor((8, 4), "int32"), B: T.Tensor((8, 4), "int32"), C: T.Tensor((8, 8), "int32")):
     """Adds to C[j, i] the count of the bits in which A[i] and B[j] differ."""
     with T.Kernel(1, threads=32):
@@ -83,15 +104,15 @@ def store_matrices(X: T.Tensor((32, 8), "float16"), Y: T.Tensor((6, 32, 8), "flo
 
 @tilelang.jit
 def numbered_barriers(X: T.Tensor((128,), "float32"), Y: T.Tensor((128,), "float32")):
-    """One warp fetches the first 100 of X and zeros, and another reverses them."""
-    with T.Kernel(1, threads=64):
+    """Half of the threads fetch the first 100 of X and zeros, and the others reverse them."""
+    with T.Kernel(1, threads=128):
         thread, row = T.get_thread_binding(), T.alloc_shared((128,), "float32")
         T.create_barriers(2)
         if thread == 0:
-            T.ptx_init_barrier_thread_count(1, 32)
+            T.ptx_init_barrier_thread_count(1, 64)
         T.tvm_storage_sync("shared")
-        if thread < 32:
-            T.ptx_cp_async(T.access_ptr(row[4 * thread], "w"), T.access_ptr(X[4 * thread], "r"), 4, thread < 25)
+        if thread < 64:
+            T.ptx_cp_async(T.access_ptr(row[2 * thread], "w"), T.access_ptr(X[2 * thread], "r"), 2, thread < 50)
             T.ptx_cp_async_barrier(1)
             T.ptx_arrive_barrier(1)
         else:

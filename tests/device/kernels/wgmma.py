@@ -21,11 +21,11 @@ def store(sums, C):
 
 
 @tilelang.jit
-def from_tiles(A, B, C, dtype, accum_dtype, width, negates=False, mistake=None):
+def from_tiles(A, B, C, dtype, accum_dtype, width, negates=False, mistake=None, passed_as=None):
     """C = A · Bᵀ, for a depth of 128 bytes in strips of `width`."""
     K = 128 // T.dtype(dtype).bytes
-    A: T.Tensor((64, K), dtype)
-    B: T.Tensor((32, K), dtype)
+    A: T.Tensor((64, K), passed_as or dtype)
+    B: T.Tensor((32, K), passed_as or dtype)
     C: T.Tensor((64, 32), accum_dtype)
     mode, layout = SWIZZLES[width]
     with T.Kernel(1, threads=128):
