@@ -35,6 +35,8 @@ TEST_P(Constructs, Vectors) {
 
 TEST_P(Constructs, Shifts) { check("a_shift_past_a_narrow_type_widens"); }
 
+TEST_P(Constructs, Schedulers) { check("schedulers_of_ones_own"); }
+
 TEST_P(Constructs, TensorsThatAreSaidToOverlapMayDoSo) {
   constexpr int64_t kTile = int64_t{64} * 64;
   const Tensor both = input(kFloat32, {8, 64, 64}, tabulate(8 * kTile, [](int64_t at) { return at % 64; }));

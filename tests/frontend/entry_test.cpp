@@ -184,6 +184,18 @@ TEST(Autotune, ADefaultOfNoneStandsIfTheKernelCanUseIt) {
   EXPECT_THAT(outcome(source_of(start + "    columns = columns or 9" + kFactoryBody)), HasSubstr("A: float32[2, 9]"));
 }
 
+TEST(Autotune, AFunctionThatRunsATunerStandsForItsKernel) {
+  const Source source =
+      source_of(format("from tilelang.autotuner import AutoTuner\ndef factory(rows, columns=None, name=''):{}"
+                       "\ndef best():\n"
+                       "    tuner = AutoTuner.from_kernel(factory, configs=[dict(rows=2, columns=4)])\n"
+                       "    return tuner.set_compile_args(out_idx=[0]).set_profile_args(rtol=1).run(rep=2)",
+                       kFactoryBody));
+  EXPECT_THAT(outcome(source, {}, "best"), HasSubstr("output A: float32[2, 4]"));
+  EXPECT_THAT(frontend::declared_configurations(source, "best", {}, Target::named("sm_90a")),
+              ElementsAre(Parameters{{"columns", "4"}, {"rows", "2"}}));
+}
+
 TEST(Entry, TheDigestFollowsTokensAlone) {
   const auto digest = [](const char* text) { return frontend::token_digest({"k.py", text}); };
   EXPECT_EQ(digest("if a:\n  b = 1\n"), digest("# note\r\nif a :\r\n\r\n\tb=1  # more"));

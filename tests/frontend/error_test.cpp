@@ -51,6 +51,7 @@ TEST(Errors, Operators) {
   EXPECT_THAT(statements("F[0] = b / 2"), reports("5:10: error: '/' on two integers", "use '//'"));
   EXPECT_THAT(statements("F[0] = x % 2"), reports("5:10: error: '%' works on integers", "T.fmod"));
   EXPECT_THAT(statements("F[0] = x ** 2"), reports("5:10: error: '**' works only on compile-time", "T.pow"));
+  EXPECT_THAT(statements("T.any_of(T.view(F, 2, 'float32x4'))"), HasSubstr("takes scalars, not float32x4"));
   EXPECT_THAT(statements("F += 1"), reports("5:3: error: '+' does not work on Buffer and int", "T.Parallel"));
   EXPECT_THAT(statements("F[0] = H[0]"), reports("5:10: error: H has the shape (n, 64)", "2 indices, not 1"));
 }

@@ -44,6 +44,20 @@ TEST(Imports, TheMainFileMayLieInAPackage) {
   EXPECT_THAT(outcome(source, {}, "k"), HasSubstr("I[0] = 3\n"));
 }
 
+TEST(Imports, CannotLeaveTheIncludeDirectories) {
+  const Scratch scratch;
+  scratch.write("outside.py", "SIZE = 3");
+  scratch.write("include/pack/__init__.py", "");
+  scratch.write("include/pack/up.py", "from ...outside import SIZE");
+  for (const std::string& way :
+       {std::string("pack.up"), std::string("getattr(pack, '../../outside')"),
+        format("getattr(pack, '{}')", scratch.path("outside")), std::string("__import__('outside')")}) {
+    Source source = kernel_of(format("I[0] = {}.SIZE", way), "import pack");
+    source.include_directories = {scratch.path("include")};
+    EXPECT_THAT(outcome(source, {}, "k"), HasSubstr(": error: ")) << way;
+  }
+}
+
 TEST(Imports, TheManifestHasEachPathThatWasTried) {
   const Scratch scratch;
   const std::string path = scratch.write("second/sizes.py", "SIZE = 3");
@@ -75,6 +89,11 @@ TEST(Imports, QuestionsAboutTheDeviceAreAnsweredAndRecorded) {
                        "assert (v, nvcc.parse_compute_version(v), nvcc.get_target_arch(v)) == ('9.0', (9, 0), '90a')\n"
                        "I[0] = nvcc.have_fp8(v) and nvcc.have_tma(None) and not nvcc.have_fp8('8.0')",
                        imports),
+            "I[0] = 1");
+  EXPECT_EQ(statements("I[0] = torch.cuda.get_device_properties(0).shared_memory_per_multiprocessor >> 10", imports),
+            "I[0] = 228");
+  EXPECT_EQ(statements("t = tilelang.utils.target.determine_target(return_object=True)\n"
+                       "I[0] = (t.kind.name, t.arch) == ('cuda', 'sm_90a')"),
             "I[0] = 1");
   const auto answers = [&](const char* body) {
     return trace(kernel_of(body, imports), {}, "k").manifest.device_answers;

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import enum
 import functools
@@ -9,6 +10,7 @@ import itertools
 import math
 import operator
 import os
+import types
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -325,15 +327,17 @@ def check_context_managers():
             log.append("after")
 
     def leave_early():
-        with around("inside") as name:
-            return name * 2
+        with around("inside") as name, contextlib.nullcontext(2) as two:
+            return name * two
 
     with Catcher() as word:
         log.append(word)
     with Catcher(), around(""):
         raise IndexError("caught")
+    with contextlib.suppress(ValueError), Catcher():
+        raise ValueError("passed on")
     assert leave_early() == "insideinside"
-    assert log == ["entered", "None", "after", "caught", "after"]
+    assert log == ["entered", "None", "after", "caught", "passed on", "after"]
 
 
 def check_options_of_dataclasses():
@@ -396,6 +400,24 @@ def check_hooks_of_classes():
     del table.spare
     assert (table.rows, table.size, -table, table > 1, Table.subclasses) == (3, 8, "negated", True, ["Wide"])
     assert list(vars(table)) == ["entries"]
+
+
+def check_more_of_the_standard_modules():
+    assert list(itertools.combinations("abc", 2)) == [("a", "b"), ("a", "c"), ("b", "c")]
+    assert list(itertools.permutations([1, 1, 2], 2)) == [(1, 1), (1, 2), (1, 1), (1, 2), (2, 1), (2, 1)]
+    assert list(itertools.zip_longest("a", "bc", fillvalue=0)) == [("a", "b"), (0, "c")]
+    assert list(itertools.starmap(operator.pow, itertools.pairwise([2, 3, 2]))) == [8, 9]
+    assert list(itertools.islice(itertools.repeat(7, 5), 1, 3)) == [7, 7]
+    assert list(itertools.takewhile(lambda n: n < 3, [1, 2, 3, 1])) == [1, 2]
+    assert (math.comb(5, 2), math.factorial(5), math.frexp(-24.0)) == (10, 120, (-0.75, 5))
+    assert math.isclose(0.1 + 0.2, 0.3) and not math.isclose(1, 1.1)
+    assert operator.itemgetter(1)("ab") == "b" and operator.attrgetter("x")(types.SimpleNamespace(x=1)) == 1
+    options = types.SimpleNamespace(sizes={"m": [1]})
+    shallow, deep = copy.copy(options), copy.deepcopy(options)
+    options.sizes["m"].append(2)
+    assert (shallow.sizes, deep.sizes) == ({"m": [1, 2]}, {"m": [1]}) and shallow is not options
+    halve = functools.partial(pow, 2, exp=-1)
+    assert (halve.func is pow, halve.args, halve.keywords) == (True, (2,), {"exp": -1})
 
 
 if __name__ == "__main__":

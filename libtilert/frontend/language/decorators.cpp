@@ -32,14 +32,33 @@ Value jit(Call& call) {
   });
 }
 
+Value with_configs(Interpreter& in, const Value& kernel, const Value& configs) {
+  if (kernel.as<Function>() == nullptr && kernel.as<Jit>() == nullptr)
+    wrong_type(kernel, "what is tuned", "a @tilelang.jit function");
+  auto* tuned = kernel.as<Jit>() != nullptr ? in.make<Jit>(*kernel.as<Jit>())
+                                            : in.make<Jit>(*kernel.as<Function>(), CompileOptions{});
+  tuned->configs = configs;
+  return tuned;
+}
+
 Value autotune(Call& call) {
-  return decorate(call, [configs = call["configs"]](Call& inner) {
-    auto* plain = inner["func"].as<Function>();
-    auto* tuned = plain != nullptr ? inner.in.make<Jit>(*plain, CompileOptions{})
-                                   : inner.in.make<Jit>(inner.object<Jit>("func", "a @tilelang.jit function"));
-    tuned->configs = configs;
-    return tuned;
+  return decorate(call,
+                  [configs = call["configs"]](Call& inner) { return with_configs(inner.in, inner["func"], configs); });
+}
+
+/// An `AutoTuner`, and the result of its `run`, stand for the kernel with its space.
+void define_tuner(Library& library) {
+  library.function(
+      "tilelang.AutoTuner tilelang.AutoTuner.from_kernel", "kernel configs",
+      [](Call& call) { return with_configs(call.in, forced(call.in, call["kernel"]), call["configs"]); },
+      &Native::defers_operands);
+  library.function("JITFunc.set_compile_args", "self out_idx? * pass_configs? **host_options", [](Call& call) {
+    call.object<Jit>("self").options = compile_options(call);
+    return call["self"];
   });
+  library.function("JITFunc.set_profile_args JITFunc.run", "self *arguments **options",
+                   [](Call& call) { return call["self"]; });
+  library.property("JITFunc.kernel", [](Call& call) { return call["self"]; });
 }
 
 Value macro(Call& call) {
@@ -107,6 +126,7 @@ void define_decorators(Library& library) {
   library.function("tilelang.jit tilelang.lazy_jit tilelang.compile",
                    "func? out_idx? * pass_configs? compile_flags? **host_options", jit, &Native::defers_arguments);
   library.function("tilelang.autotune", "func? * configs? **host_options", autotune, &Native::defers_arguments);
+  define_tuner(library);
   library.function("T.prim_func", "func? **options", [](Call& call) {
     return decorate(
         call, [](Call& inner) { return trace_prim_func(inner.in, inner.object<Function>("func", "a function")); });

@@ -1,5 +1,7 @@
 // The questions that kernels put to torch and to TileLang about the device, answered from the target.
 
+#include <algorithm>
+
 #include "frontend/language/language.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/modules.h"
@@ -29,6 +31,36 @@ Value is_rdna(const Target& target) { return target.isa == Isa::Amdgpu && target
 Value is_gfx950(const Target& target) { return target.arch == "gfx950"; }
 Value shared_bytes(const Target& target) { return target.max_shared_bytes; }
 Value never(const Target& /*target*/) { return false; }
+
+/// NVIDIA's driver keeps a KiB of each block's, from Ampere on.
+Value multiprocessor_shared_bytes(const Target& target) {
+  return target.max_shared_bytes + (target.compute_capability >= 80 ? 1024 : 0);
+}
+
+/// What a kernel gets without asking for more.
+Value default_shared_bytes(const Target& target) { return target.isa == Isa::Amdgpu ? 64 << 10 : 48 << 10; }
+
+/// What `determine_target(return_object=True)` gives.
+class TargetObject final : public Object {
+ public:
+  explicit TargetObject(std::string kind) : kind_(std::move(kind)) {}
+  std::string type_name() const override { return "Target"; }
+  std::string repr(Interpreter& /*in*/) override { return kind_; }
+  std::optional<Value> attribute(Interpreter& in, const std::string& name) override {
+    if (name == "kind") return this;
+    if (name == "name") return kind_;
+    return name == "arch" || name == "mcpu" ? std::optional<Value>(in.ask_device("arch").arch) : std::nullopt;
+  }
+
+ private:
+  std::string kind_;
+};
+
+Value determine_target(Call& call) {
+  const Isa isa = call.in.ask_device("arch").isa;
+  const char* kind = isa == Isa::Amdgpu ? "hip" : isa == Isa::Nvptx ? "cuda" : "llvm";
+  return call.flag("return_object", false) ? Value(call.in.make<TargetObject>(kind)) : kind;
+}
 
 /// "9.0" as 90.
 int capability_of(const Call& call) {
@@ -102,10 +134,12 @@ void define_device_queries(Library& library) {
   define_question(library, "tilelang.get_target_compute_version", "arch", [](const Target& target) -> Value {
     return format("{}.{}", capability_of(target) / 10, capability_of(target) % 10);
   });
-  define_question(library, "tilelang.determine_target", "arch", [](const Target& target) -> Value {
-    if (target.isa == Isa::Amdgpu) return "hip";
-    return target.isa == Isa::Nvptx ? "cuda" : "llvm";
-  });
+  library.function("tilelang.determine_target", "target? return_object?", determine_target);
+  define_question(library, "tilelang.get_shared_memory_per_block", "arch", default_shared_bytes);
+  define_question(library, "tilelang.get_registers_per_block", "arch",
+                  [](const Target& target) -> Value { return target.block_registers; });
+  // Files ask it before they use an instruction, and tilert needs no toolkit for any.
+  library.function("tilelang.get_cuda_version", "cuda_path?", [](Call& call) { return make_tuple(call.in, {13, 0}); });
   library.function("torch.cuda.get_device_capability", "device?", [](Call& call) {
     const int capability = capability_of(call.in.ask_device("arch"));
     return make_tuple(call.in, {capability / 10, capability % 10});
@@ -116,11 +150,16 @@ void define_device_queries(Library& library) {
   define_property(library, "torch.version.hip", "arch",
                   [](const Target& target) { return target.isa == Isa::Amdgpu ? Value("6.0") : Value(); });
 
-  library.function("torch.cuda.get_device_properties", "device?",
+  library.function("torch.cuda.get_device_properties tilelang.get_cuda_device_properties", "device? device_id?",
                    [](Call& call) { return call.in.make<External>("torch.cuda.DeviceProperties"); });
   define_property(library, "torch.cuda.DeviceProperties.multi_processor_count", "multiprocessors", multiprocessors);
   define_property(library, "torch.cuda.DeviceProperties.name", "name", device_name);
   define_property(library, "torch.cuda.DeviceProperties.shared_memory_per_block_optin", "arch", shared_bytes);
+  define_property(library, "torch.cuda.DeviceProperties.shared_memory_per_block", "arch", default_shared_bytes);
+  define_property(library, "torch.cuda.DeviceProperties.shared_memory_per_multiprocessor", "arch",
+                  multiprocessor_shared_bytes);
+  define_property(library, "torch.cuda.DeviceProperties.warp_size", "arch",
+                  [](const Target& target) -> Value { return std::max<int64_t>(target.warp_size, 32); });
   define_property(library, "torch.cuda.DeviceProperties.major", "arch",
                   [](const Target& target) -> Value { return capability_of(target) / 10; });
   define_property(library, "torch.cuda.DeviceProperties.minor", "arch",

@@ -10,6 +10,11 @@ Library* make_library() {
   library->module("T tilelang tvm");
   library->alias("tilelang.language T.tir T.op", "T");
   library->alias("tilelang.tvm", "tvm");
+  define_embedded(
+      *library, "standard",
+      "itertools.combinations itertools.permutations itertools.zip_longest itertools.islice itertools.repeat "
+      "itertools.pairwise itertools.starmap itertools.takewhile math.factorial math.comb math.isclose "
+      "operator.itemgetter operator.attrgetter types.SimpleNamespace contextlib.nullcontext contextlib.suppress");
   for (const auto define : {
            define_builtins,
            define_string_methods,
@@ -26,7 +31,6 @@ Library* make_library() {
            define_wide_accesses,
            define_scans,
            define_reducers,
-           define_scheduler,
            define_blocks,
            define_host_values,
            define_gemm,

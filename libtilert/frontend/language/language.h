@@ -19,7 +19,6 @@ void define_copies(Library& library);
 void define_wide_accesses(Library& library);
 void define_scans(Library& library);
 void define_reducers(Library& library);
-void define_scheduler(Library& library);
 void define_blocks(Library& library);
 void define_host_values(Library& library);
 void define_gemm(Library& library);

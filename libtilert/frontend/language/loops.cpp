@@ -162,6 +162,7 @@ void define_loops(Library& library) {
   });
   library.function("T.grid", "*extents", grid);
   library.function("T.Persistent", "domain wave_size index group_size?", persistent);
+  define_embedded(library, "schedulers", "T.BaseTileScheduler T.PersistentTileScheduler");
   library.function("T.loop_break T.break_loop", "", emits(ir::Break{}));
   library.function("T.continue_loop", "", emits(ir::Continue{}));
 }

@@ -78,6 +78,7 @@ Native::Body quantifier(Combine combine) {
     const ir::Region region = to_region(call.in, call["buffer"], call.describe("buffer"));
     const std::optional<std::vector<int64_t>> extents = ir::as_integers(without_ones(region.extents));
     if (!extents) throw mistake("{} needs a constant shape, not {}", call.name, spell(region));
+    if (region.buffer->type.lanes > 1) throw mistake("{} takes scalars, not {}", call.name, region.buffer->type.name());
     Builder& builder = call.in.builder();
     const ir::Element result{builder.allocate({"result", kBool, ir::Scope::Local, {ir::constant(1)}}),
                              {ir::constant(0)}};

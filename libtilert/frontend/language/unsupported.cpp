@@ -40,7 +40,6 @@ void define_unsupported(Library& library) {
   refuse(library,
          "lookup_param anylist_getitem anylist_resetitem anylist_setitem_call_packed anylist_setitem_call_cpacked",
          "it reaches into TVM's modules or its virtual machine; pass tensors and scalars as parameters");
-  refuse(library, "BaseTileScheduler", "use T.PersistentTileScheduler, or a @T.meta_class of your own");
   refuse(library, "Ref PrimExpr Var StringImm PrimFunc JITFunc KernelLaunchFrame WarpSpecializeFrame",
          "it can only be a type hint");
 }

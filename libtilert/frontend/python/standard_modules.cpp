@@ -1,9 +1,11 @@
 // The parts of Python's standard library that kernels and their tuning spaces use.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
+#include "frontend/python/classes.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/functions.h"
 #include "frontend/python/library.h"
@@ -44,6 +46,11 @@ void define_math_module(Library& library) {
                    [](Call& call) { return number_arithmetic(Power, call.real("x"), call.real("y")); });
   library.function("math.copysign", "x y", [](Call& call) { return std::copysign(call.real("x"), call.real("y")); });
   library.function("math.ldexp", "x i", [](Call& call) { return std::scalbln(call.real("x"), call.integer("i")); });
+  library.function("math.frexp", "x", [](Call& call) {
+    int exponent = 0;
+    const double fraction = std::frexp(call.real("x"), &exponent);
+    return make_tuple(call.in, {fraction, exponent});
+  });
   library.function("math.isinf", "x", [](Call& call) { return std::isinf(call.real("x")); });
   library.function("math.isnan", "x", [](Call& call) { return std::isnan(call.real("x")); });
   library.function("math.isfinite", "x", [](Call& call) { return std::isfinite(call.real("x")); });
@@ -145,6 +152,30 @@ Value wraps(Call& call) {
   });
 }
 
+/// Unlike Python's, a deep copy makes two of an object that it reaches twice.
+Value copy_of(Interpreter& in, const Value& original, bool is_deep) {
+  const Interpreter::Step step(in);
+  const auto part = [&](const Value& each) { return is_deep ? copy_of(in, each, true) : each; };
+  if (const auto* sequence = original.as<Sequence>()) {
+    auto* copy = make_sequence(in, sequence->kind, sequence->elements).as<Sequence>();
+    std::ranges::transform(copy->elements, copy->elements.begin(), part);
+    copy->named = sequence->named;
+    return copy;
+  }
+  if (const auto* dict = original.as<Dict>()) {
+    auto* copy = in.make<Dict>(dict->is_set);
+    for (const auto& [key, value] : dict->entries()) copy->set_item(in, key, part(value));
+    copy->make_default = dict->make_default;
+    return copy;
+  }
+  const auto* instance = original.as<Instance>();
+  if (instance == nullptr || instance->type->kind == Class::Kind::Enum) return original;
+  in.allocate(instance->attributes.size() * sizeof(Class::Field));
+  auto* copy = in.make<Instance>(*instance);
+  for (auto& [name, value] : copy->attributes) value = part(value);
+  return copy;
+}
+
 /// The caller's parameters stand in for the process's environment, so a kernel is the same wherever it is compiled.
 class Environ final : public Object {
  public:
@@ -201,6 +232,8 @@ void define_standard_modules(Library& library) {
   library.module("math itertools functools operator os sys warnings logging __future__ contextlib copy types");
   define_math_module(library);
   define_functional_modules(library);
+  library.function("copy.copy copy.deepcopy", "x",
+                   [](Call& call) { return copy_of(call.in, call["x"], call.name == "copy.deepcopy"); });
   library.constant("typing.TYPE_CHECKING", false);
   // So that a star import finds them.
   for (const std::string& name : split_words("Any Callable ClassVar Dict Final Generic Iterable List Literal Protocol "

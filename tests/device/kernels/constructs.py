@@ -155,6 +155,37 @@ def check_a_shift_past_a_narrow_type_widens(Z: Ints, R: Reals, three: T.int32):
         assert T.uint8(three) << 7 == 128
 
 
+class Diagonals(T.BaseTileScheduler):
+    def __init__(self, count):
+        super().__init__()
+        self._total_tiles = count
+
+    @T.inline
+    def update_current_idx(self, linear_idx):
+        self._m_idx[0] = linear_idx
+        self._n_idx[0] = self._total_tiles - 1 - linear_idx
+
+
+class Backwards(T.PersistentTileScheduler):
+    def coord(self, tile_id):
+        return super().coord(self._total_tiles - 1 - tile_id)
+
+
+@T.prim_func
+def check_schedulers_of_ones_own(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=1):
+        tiles = Diagonals(8)
+        tiles.init(1)
+        while tiles.valid():
+            Z[tiles.current_iter] = 10 * tiles.m_idx + tiles.n_idx
+            tiles.next_tile(three)
+        assert Z[0] == 16 and Z[1] == 43 and Z[2] == 70 and Z[3] == 0 and tiles.linear_idx == 10
+        back = Backwards(three, 4, num_workers=2)
+        back.init(0)
+        back.next_tile()
+        assert back.m_idx == 0 and back.n_idx == 3
+
+
 @T.prim_func
 def shift_in_place(X: T.Tensor((8, 64, 64), T.float32), Y: T.Tensor((8, 64, 64), T.float32)):
     """Given one tensor twice, each step reads what the one before it wrote."""
