@@ -22,11 +22,13 @@ template <class... Args>
 }
 
 std::unique_ptr<llvm::Module> read_library(const SourceFile& file, const llvm::Module& into) {
+  llvm::StringRef text = file.text;
+  text.consume_front("\xEF\xBB\xBF");  // A byte order mark.
   llvm::SMDiagnostic problem;
   llvm::LLVMContext& context = into.getContext();
   const bool discards_names = context.shouldDiscardValueNames();
   context.setDiscardValueNames(false);
-  std::unique_ptr<llvm::Module> library = llvm::parseIR({file.text, file.path}, problem, context);
+  std::unique_ptr<llvm::Module> library = llvm::parseIR({text, file.path}, problem, context);
   context.setDiscardValueNames(discards_names);
   if (!library) {
     refuse("LLVM cannot read {}{}: {}", file.path,

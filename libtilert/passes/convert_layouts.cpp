@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/call_ops.h"
 #include "passes/analysis/divergence.h"
 #include "passes/analysis/placement.h"
 #include "passes/lower/lower.h"
@@ -12,6 +13,13 @@ namespace {
 
 bool is_fragment_element(const Touch& touch) {
   return touch.buffer->scope == Scope::Fragment && !touch.indices.empty();
+}
+
+bool calls_with_effects(const Block& body) {
+  bool found = false;
+  walk(body,
+       [&](const Stmt& stmt) { found = found || (stmt.is<CallFunction>() && !stmt.as<CallFunction>()->is_pure); });
+  return found;
 }
 
 class Converter {
@@ -120,8 +128,9 @@ class Converter {
       at_place.bind(loop.indices[dim], cast(place.coordinates[dim], loop.indices[dim].type()));
     }
     // One replica of an iteration writes memory, so the others cannot read it back in step.
-    const bool can_repeat = std::ranges::none_of(
-        all, [&](const Touch& touch) { return is_memory(touch.buffer) && touch.reads() && writes(all, touch.buffer); });
+    const bool can_repeat = !calls_with_effects(loop.body) && std::ranges::none_of(all, [&](const Touch& touch) {
+      return is_memory(touch.buffer) && touch.reads() && writes(all, touch.buffer);
+    });
     const int64_t copies = replicas(place.layout);
 
     for (Touch touch : all) {

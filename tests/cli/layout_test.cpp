@@ -106,7 +106,7 @@ TEST_F(Calls, ExternalFunctionsComeFromImportedModules) {
   const auto twice = [](int factor) {
     return format("define i32 @twice(i32 %x) noinline {{\n %y = mul i32 %x, {}\n ret i32 %y\n}}\n", factor);
   };
-  scratch_.write("a.ll", twice(12345));
+  scratch_.write("a.ll", "\xEF\xBB\xBF; Saved on Windows.\r\n" + twice(12345));
   EXPECT_THAT(output_of(compiling(importing("a.ll"))), AllOf(HasSubstr("12345"), Not(HasSubstr("call"))));
   expect_mistake(importing("a.ll", "'int32', 'twice', F[1]"), "has the signature i32 (i32)");
   expect_mistake(importing("a.ll", "'int32', 'thrice', I[1]"), "there is no device function 'thrice'");

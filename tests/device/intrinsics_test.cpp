@@ -347,6 +347,17 @@ TEST_P(HostCalls, ReachWhatIsRegistered) {
   EXPECT_THAT(failure_of(add_scaled).value().message, HasSubstr("already has a function 'scaled'"));
 }
 
+TEST_P(HostCalls, AnIterationCallsOnce) {
+  static int32_t issued = 0;
+  issued = 0;
+  int32_t (*next_ticket)() = [] { return issued++; };
+  check(tilert_device_register_function(device(), "next_ticket", reinterpret_cast<tilert_function>(next_ticket)));
+  const Tensor y = output(kInt32, {8});
+  compile(kFile, "tickets")({y});
+  EXPECT_TRUE(std::ranges::is_permutation(y.read(), tabulate(8, std::identity())));
+  EXPECT_EQ(issued, 8);
+}
+
 TILERT_TEST_ON(HostCalls, "cpu", "sim:sm_90a");
 
 }  // namespace

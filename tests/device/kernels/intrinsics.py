@@ -242,3 +242,14 @@ def host_calls(X: T.Tensor((8,), "float32"), Y: T.Tensor((3, 8), "float32"), lim
         Y[0, i] = T.call_extern("float32", "scaled", X[i], T.int8(-i))
         Y[1, i] = T.call_packed("sum_of", i, X[i], T.address_of(X[7 - i]), limit, dtype="float32")  # refused
         Y[2, i] = T.call_cpacked("sum_of", 1, 2.0, X, limit)
+
+
+@tilelang.jit
+def tickets(Y: T.Tensor((8,), "int32")):
+    """Every thread holds the whole fragment, but each iteration must still call once."""
+    with T.Kernel(1, threads=32):
+        drawn = T.alloc_fragment((8,), "int32")
+        T.annotate_layout({drawn: T.Fragment((8,), lambda i, replica: (replica, i), replicate=32)})
+        for i in T.Parallel(8):
+            drawn[i] = T.call_extern("int32", "next_ticket")
+        T.copy(drawn, Y)
