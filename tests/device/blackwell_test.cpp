@@ -15,15 +15,6 @@ constexpr const char* kFile = "blackwell.py";
 constexpr int64_t kRows = 128;
 constexpr int64_t kColumns = 64;
 
-/// Of a[m, k] and b[n, k].
-Values product_of(const Values& a, const Values& b, int64_t k) {
-  return tabulate(std::ssize(a) / k, std::ssize(b) / k, [&](int64_t i, int64_t j) {
-    double sum = 0;
-    for (int64_t at = 0; at < k; ++at) sum += a[i * k + at] * b[j * k + at];
-    return sum;
-  });
-}
-
 class TensorMemory : public DeviceTest {
  protected:
   void SetUp() override {

@@ -21,15 +21,6 @@ struct Form {
   Defines more;
 };
 
-/// Of a[kM, kK] and b[kN, kK].
-Values product_of(const Values& a, const Values& b) {
-  return tabulate(kM, kN, [&](int64_t i, int64_t j) {
-    double sum = 0;
-    for (int64_t k = 0; k < kK; ++k) sum += a[i * kK + k] * b[j * kK + k];
-    return sum;
-  });
-}
-
 class Products : public DeviceTest {
  protected:
   static Values draw(const Form& form, int64_t count) {
@@ -63,7 +54,7 @@ class Products : public DeviceTest {
     const Tensor c = output(kFloat32, {kM, kN});
     const Kernel kernel = compile_form("dense", form);
     kernel({operand(a, kM, !form.transpose_a), operand(b, kN, form.transpose_b), c});
-    EXPECT_TRUE(c.holds(product_of(a, b))) << kernel.name();
+    EXPECT_TRUE(c.holds(product_of(a, b, kK))) << kernel.name();
   }
 
   void expect_sparse(Form form, int64_t word_bits) const {
@@ -86,7 +77,7 @@ class Products : public DeviceTest {
     const Kernel kernel = compile_form("sparse", form);
     kernel({operand(kept, kM, !form.transpose_a), input(kInt32, {kM, std::ssize(words) / kM}, metadata),
             operand(b, kN, form.transpose_b), c});
-    EXPECT_TRUE(c.holds(product_of(a, b))) << kernel.name();
+    EXPECT_TRUE(c.holds(product_of(a, b, kK))) << kernel.name();
   }
 };
 
@@ -142,7 +133,7 @@ TEST_P(Products, BlockScaled) {
     const Defines defines{
         {"M", kM}, {"N", kN}, {"K", kK}, {"sf_layout", is_chunked ? "blockscaled_chunk_kmajor" : "rowmajor"}};
     compile("products.py", "scaled", defines)({a_codes, b_codes, scale(a, kM), scale(b, kN), c});
-    EXPECT_TRUE(c.holds(product_of(a, b))) << is_chunked;
+    EXPECT_TRUE(c.holds(product_of(a, b, kK))) << is_chunked;
   }
 }
 

@@ -101,6 +101,11 @@ Product::Product(int64_t m, int64_t n, int64_t k, const std::function<Values(int
   c = tabulate(m, n, [&](int64_t i, int64_t j) { return dots[a_drawn[i] * b_rows + b_drawn[j]]; });
 }
 
+Values product_of(const Values& a, const Values& b, int64_t k) {
+  return tabulate(std::ssize(a) / k, std::ssize(b) / k,
+                  [&](int64_t i, int64_t j) { return dot(&a[i * k], &b[j * k], k); });
+}
+
 Values attention(const Values& q, const Values& k, const Values& v, int64_t heads, int64_t dim, bool causal) {
   const int64_t length = std::ssize(q) / (heads * dim);
   Values result(q.size());

@@ -45,6 +45,9 @@ struct Product {
   Product(int64_t m, int64_t n, int64_t k, const std::function<Values(int64_t count)>& draw);
 };
 
+/// Of a[m, k] and b[n, k].
+Values product_of(const Values& a, const Values& b, int64_t k);
+
 /// For tensors of [length, heads, dim].
 Values attention(const Values& q, const Values& k, const Values& v, int64_t heads, int64_t dim, bool causal);
 Values softmax_of_rows(Values matrix, int64_t columns);

@@ -37,10 +37,6 @@ std::set<std::string> tested_words() {
   return words;
 }
 
-const std::set<std::string> kWithoutTargets{
-    "ptx_mma_sp",         "ptx_mma_block_scale",           "ptx_wgmma_sp_ss", "ptx_wgmma_sp_rs", "ptx_tcgen05_mma_ss",
-    "ptx_tcgen05_mma_ts", "ptx_tcgen05_mma_blockscaled_ss"};
-
 TEST(Names, EachIsImportableDocumentedAndEitherTestedOrRefused) {
   TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
   const std::set<std::string> tested = tested_words();
@@ -51,7 +47,6 @@ TEST(Names, EachIsImportableDocumentedAndEitherTestedOrRefused) {
   int names = 0;
   int refusals = 0;
   for (std::string module, name, group; list >> module >> name >> group; ++names) {
-    if (kWithoutTargets.contains(name)) continue;
     // Whatever exists either runs without arguments, or complains of them.
     const std::string outcome = statements(name + "()", format("from {} import {}", module, name));
     EXPECT_THAT(outcome, AllOf(Not(HasSubstr("unknown name")), Not(HasSubstr("does not have it")))) << name;

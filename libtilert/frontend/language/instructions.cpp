@@ -23,30 +23,6 @@ bool is_misaligned(const ir::Element& element, int64_t bytes) {
   return count > 1 && element.buffer->strides.empty() && (position_of(element) % count).range().min > 0;
 }
 
-Value mma(Call& call) {
-  const DType input = abbreviated_type(call, "A_dtype");
-  const DType sum = abbreviated_type(call, "C_dtype");
-  const bool is_known = sum == kFloat32 ? input == kFloat16 || input == kBFloat16 || input == kFloat32
-                                        : (sum == kFloat16 && input == sum) || (sum == kInt32 && input == kInt8);
-  if (!is_known || abbreviated_type(call, "B_dtype") != input)
-    throw unsupported("tilert has no mma.sync of {} by {} into {}", call.text("A_dtype"), call.text("B_dtype"),
-                      call.text("C_dtype"))
-        .note("it has fp16, bf16 and tf32 into fp32, fp16 into fp16, and int8 into int32");
-  if (const std::string shape = format("m16n8k{}", 256 / input.bits()); call.text("shape") != shape)
-    throw unsupported("tilert's mma.sync of {} has the shape {}, not {}", input.name(), shape, call.text("shape"));
-  if (call.text("A_layout") != "row" || call.text("B_layout") != "col")
-    throw mistake("this mma.sync takes A by \"row\" and B by \"col\"");
-  if (call.flag("saturate", false) || call.has("operator")) throw unsupported("tilert's mma.sync only adds, and wraps");
-
-  call.in.builder().emit_collective(
-      ir::Mma{register_operand(call, "multiplicand_a", "a_index", input, 16),
-              register_operand(call, "multiplicand_b", "b_index", input, 8),
-              register_operand(call, "accumulator", "c_index", sum, int64_t{4} * sum.bytes()), 16, 8,
-              256 / input.bits()},
-      call.name);
-  return {};
-}
-
 int64_t checked_count(const Call& call, int64_t count) {
   if (count != 1 && count != 2 && count != 4) throw mistake("{} moves 1, 2 or 4 matrices, not {}", call.name, count);
   return count;
@@ -157,9 +133,10 @@ ir::Element offset_element(const Call& call, std::string_view base, std::string_
 }
 
 DType abbreviated_type(const Call& call, std::string_view parameter) {
-  const std::map<std::string, DType> abbreviations{{"fp16", kFloat16}, {"bf16", kBFloat16},   {"fp32", kFloat32},
-                                                   {"tf32", kFloat32}, {"e4m3", kFloat8E4M3}, {"e5m2", kFloat8E5M2},
-                                                   {"s8", kInt8},      {"s32", kInt32}};
+  const std::map<std::string, DType> abbreviations{{"fp16", kFloat16},    {"bf16", kBFloat16},   {"fp32", kFloat32},
+                                                   {"tf32", kFloat32},    {"e4m3", kFloat8E4M3}, {"e5m2", kFloat8E5M2},
+                                                   {"e2m1", kFloat4E2M1}, {"fp64", kFloat64},    {"u8", kUInt8},
+                                                   {"s8", kInt8},         {"s32", kInt32}};
   const auto found = abbreviations.find(call.text(parameter));
   return found != abbreviations.end() ? found->second : to_dtype(call[parameter], call.describe(parameter));
 }
@@ -195,11 +172,6 @@ Value wmma_fragment(const Call& call) {
 }
 
 void define_instructions(Library& library) {
-  library.function(
-      "T.ptx_mma",
-      "dtype shape A_layout B_layout A_dtype B_dtype C_dtype multiplicand_a a_index multiplicand_b b_index "
-      "accumulator c_index saturate? operator?",
-      mma);
   library.function("T.ptx_ldmatrix", "trans num src_access_ptr dst_access_ptr", load_matrix);
   library.function("T.ptx_stmatrix", "trans dst_access_ptr *values", store_matrix);
   library.function("T.mma_fill", "dtype local_size local_ptr offset", fill);

@@ -26,9 +26,22 @@ Value wmma_fragment(const Call& call);
 /// As ir::TakeAddress. A shared tile then keeps the layout that the kernel has given it, or else is row-major.
 ir::Expr take_address(Builder& builder, const ir::Element& element, DType type);
 
+// warp_mma.cpp
+/// Which lanes of each four supply the metadata of a sparse instruction.
+int64_t selector_argument(const Call& call, DType input);
+
 // wgmma.cpp
+ir::Element descriptor_argument(const Call& call, std::string_view parameter);
+/// Sets the argument `descriptor` to `start_address`, with these other fields.
+void start_descriptor(const Call& call, uint64_t fields);
+/// Those whose address a descriptor may hold.
+std::vector<ir::BufferRef> described_tiles(const ir::Kernel& kernel);
 /// Comes after a kernel is traced: tells its waits and its hand-written wgmmas which buffers they concern.
 void connect_wgmmas(ir::Kernel& kernel);
+
+// tcgen05.cpp
+/// Likewise for the hand-written instructions of tensor memory.
+void connect_tensor_mmas(ir::Kernel& kernel);
 
 // profiling.cpp
 /// Likewise: makes the kernel print the times of its regions as it ends.

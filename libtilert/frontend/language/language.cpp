@@ -36,6 +36,8 @@ Library* make_library() {
            define_gemm,
            define_compressed_gemms,
            define_tensor_memory,
+           define_warp_mma,
+           define_tcgen05,
            define_reductions,
            define_atomics,
            define_scalars,

@@ -24,6 +24,8 @@ void define_host_values(Library& library);
 void define_gemm(Library& library);
 void define_compressed_gemms(Library& library);
 void define_tensor_memory(Library& library);
+void define_warp_mma(Library& library);
+void define_tcgen05(Library& library);
 void define_reductions(Library& library);
 void define_atomics(Library& library);
 void define_warps(Library& library);

@@ -58,6 +58,7 @@ Value kernel(Call& call) {
     ir::Kernel& traced = builder.program.kernels.back();
     check_register_budget(traced);
     connect_wgmmas(traced);
+    connect_tensor_mmas(traced);
     report_regions(traced);
   };
   return call.in.make<Construct>(Construct::Keyword::With, open);

@@ -21,8 +21,7 @@ void define_unsupported(Library& library) {
   refuse(library, "CUDASourceCodeKernel", "it needs a CUDA C++ compiler; write the function in TileLang");
   refuse(library, "tma_gather4 tma_scatter4 tma_gather4_bytes", "copy each row by itself, with T.tma_copy or T.copy");
   refuse(library,
-         "ptx_mma_sp ptx_mma_sm70 ptx_mma_block_scale ptx_wgmma_sp_ss ptx_wgmma_sp_rs "
-         "ptx_tcgen05_mma_ss ptx_tcgen05_mma_ts ptx_tcgen05_mma_blockscaled_ss "
+         "ptx_mma_sm70 "
          "create_tma_descriptor tma_load",
          "tilert does not offer this instruction singly; use T.gemm, T.wgmma_gemm, T.ptx_mma or T.tma_copy");
   refuse(library, "sblock block launch_thread env_thread decl_buffer sblock_attr block_attr allocate let bind region",

@@ -27,14 +27,6 @@ Value allocate_descriptor(Call& call) {
       call.in.builder().allocate({name.empty() ? "descriptor" : name, type, ir::Scope::Local, {ir::constant(1)}}));
 }
 
-ir::Element descriptor_argument(const Call& call, std::string_view parameter) {
-  ir::Element word = to_element(call.in, call[parameter], call.describe(parameter));
-  if (word.buffer->scope != ir::Scope::Local || word.buffer->type != kUInt64)
-    throw mistake("{} must be a descriptor made by T.alloc_wgmma_desc, which {} is not", call.describe(parameter),
-                  word.buffer->name);
-  return word;
-}
-
 ir::Expr chunks(const ir::Expr& count) { return ir::cast(ir::cast(count, kInt64), kUInt64); }
 
 Value initialize_descriptor(Call& call) {
@@ -43,10 +35,7 @@ Value initialize_descriptor(Call& call) {
   };
   const uint64_t fields = field("leading_byte_offset", kLargestField, 16) |
                           field("stride_byte_offset", kLargestField, 32) | field("layout_type_", 3, 62);
-  const ir::Element word = descriptor_argument(call, "descriptor");
-  const ir::Expr address = take_address(call.in.builder(), shared_row(call, "start_address"), kUInt32);
-  const ir::Expr start = ir::cast((address / kChunkBytes) & kLargestField, kUInt64);
-  call.in.builder().emit(ir::Store{word, start + ir::constant(static_cast<int64_t>(fields), kUInt64)});
+  start_descriptor(call, fields);
   return {};
 }
 
@@ -80,7 +69,7 @@ int64_t columns_of(const Call& call, DType input) {
   int64_t n = 0;
   if (shape.starts_with(kRows)) std::from_chars(&shape[kRows.size()], shape.data() + shape.size(), n);
   const int64_t step = input == kInt8 && n > 32 ? 16 : 8;
-  const int64_t k = 256 / input.bits();
+  const int64_t k = (call.has("sparse_selector") ? 512 : 256) / input.bits();
   if (shape != format("m64n{}k{}", n, k) || n < 8 || n > 256 || n % step != 0)
     throw mistake("a wgmma of {} has the shape m64nNk{}, with N a multiple of {} up to 256, not '{}'", input.name(), k,
                   step, shape);
@@ -98,6 +87,11 @@ Value multiply(Call& call) {
     op.a_registers = register_operand(call, "A_buf", "A_offset", op.input, 16);
   } else {
     op.a_descriptor = descriptor_operand(call, "A_desc", "A_offset");
+  }
+  if (call.has("sparse_selector")) {
+    const char* metadata = call.is_given("E_buf") ? "E_buf" : "E_data";
+    op.metadata = checked_registers(offset_element(call, metadata, "E_offset"), 4, call.describe(metadata));
+    op.selector = selector_argument(call, op.input);
   }
   op.b_descriptor = descriptor_operand(call, "B_desc", "B_offset");
   op.a_mn_major = !call.flag("a_is_k_major", true);
@@ -173,6 +167,30 @@ Native::Body together(const ir::Stmt& stmt) {
 
 }  // namespace
 
+ir::Element descriptor_argument(const Call& call, std::string_view parameter) {
+  ir::Element word = to_element(call.in, call[parameter], call.describe(parameter));
+  if (word.buffer->scope != ir::Scope::Local || word.buffer->type != kUInt64)
+    throw mistake("{} must be a descriptor made by T.alloc_wgmma_desc, which {} is not", call.describe(parameter),
+                  word.buffer->name);
+  return word;
+}
+
+void start_descriptor(const Call& call, uint64_t fields) {
+  const ir::Element word = descriptor_argument(call, "descriptor");
+  const ir::Expr address = take_address(call.in.builder(), shared_row(call, "start_address"), kUInt32);
+  const ir::Expr start = ir::cast((address / kChunkBytes) & kLargestField, kUInt64);
+  call.in.builder().emit(ir::Store{word, start + ir::constant(static_cast<int64_t>(fields), kUInt64)});
+}
+
+std::vector<ir::BufferRef> described_tiles(const ir::Kernel& kernel) {
+  std::vector<ir::BufferRef> tiles;
+  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
+    const auto* address = stmt.as<ir::TakeAddress>();
+    if (address != nullptr && address->result.type() == kUInt32) add(tiles, {ir::storage_of(address->of.buffer)});
+  });
+  return tiles;
+}
+
 void connect_wgmmas(ir::Kernel& kernel) {
   if (!ir::contains<ir::Wgmma>(kernel.body)) {
     // T.wgmma_gemm fences its registers and commits by itself.
@@ -180,12 +198,7 @@ void connect_wgmmas(ir::Kernel& kernel) {
       if (!stmt.is<ir::WgmmaFence>() && !stmt.is<ir::WgmmaCommit>()) out.push_back(std::move(stmt));
     });
   }
-  std::vector<ir::BufferRef> tiles;
-  ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-    const auto* address = stmt.as<ir::TakeAddress>();
-    if (address != nullptr && address->result.type() == kUInt32) add(tiles, {ir::storage_of(address->of.buffer)});
-  });
-  connect(kernel.body, {}, tiles);
+  connect(kernel.body, {}, described_tiles(kernel));
 }
 
 void define_wgmma(Library& library) {
@@ -202,6 +215,15 @@ void define_wgmma(Library& library) {
   library.function("T.ptx_wgmma_rs",
                    "dtype wgmma_prefix b_is_k_major a_dtype_abbrv b_dtype_abbrv accum_dtype_abbrv "
                    "A_buf A_offset B_desc B_offset C_data C_offset scale_out scale_in_a scale_in_b",
+                   multiply);
+  library.function(
+      "T.ptx_wgmma_sp_ss",
+      "dtype wgmma_prefix a_is_k_major b_is_k_major a_dtype_abbrv b_dtype_abbrv accum_dtype_abbrv A_desc "
+      "A_offset E_data E_offset sparse_selector B_desc B_offset C_data C_offset scale_out scale_in_a scale_in_b",
+      multiply);
+  library.function("T.ptx_wgmma_sp_rs",
+                   "dtype wgmma_prefix b_is_k_major a_dtype_abbrv b_dtype_abbrv accum_dtype_abbrv A_buf A_offset E_buf "
+                   "E_offset sparse_selector B_desc B_offset C_data C_offset scale_out scale_in_a scale_in_b",
                    multiply);
   library.function("T.warpgroup_arrive", "", together(ir::WgmmaFence{}));
   library.function("T.warpgroup_commit_batch", "", together(ir::WgmmaCommit{}));

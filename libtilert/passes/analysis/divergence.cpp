@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/call_ops.h"
+#include "ir/matrix_ops.h"
 #include "passes/build.h"
 
 namespace tilert::passes {
@@ -49,7 +50,7 @@ void Divergence::spread(const Block& block, bool is_split) {
     }
     const bool splits_here = splits(stmt);
     const bool differs = is_split || splits_here || stmt.is<Atomic>() || is_among(stmt, HardwareOps{}) ||
-                         is_among(stmt, CallOps{}) ||
+                         is_among(stmt, MatrixOps{}) || is_among(stmt, CallOps{}) ||
                          std::ranges::any_of(expressions_of(stmt), [&](const Expr& expr) { return varies(expr); });
     if (differs) {
       for (const Var& var : definitions_of(stmt)) variables_.insert(var.node());

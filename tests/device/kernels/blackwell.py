@@ -12,7 +12,9 @@ def by_roles(M, K, blocks=1, waits=True):
     paired = blocks == 2
 
     @T.prim_func
-    def main(A: T.Tensor((M, K), "float16"), B: T.Tensor((K, COLUMNS), "float16"), C: T.Tensor((M, COLUMNS), "float32")):
+    def main(
+        A: T.Tensor((M, K), "float16"), B: T.Tensor((K, COLUMNS), "float16"), C: T.Tensor((M, COLUMNS), "float32")
+    ):
         with T.ClusterKernel(M // ROWS, threads=128, cluster_dims=blocks) as block:
             a = T.alloc_shared((STAGES, ROWS, DEPTH), "float16")
             b = T.alloc_shared((STAGES, DEPTH, COLUMNS // blocks), "float16")
