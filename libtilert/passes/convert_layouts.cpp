@@ -165,8 +165,8 @@ class Converter {
     Block result;
     Block reloads;
     for (const BufferRef& fragment : fragments) {
-      const BufferRef tile = context_.temporary(fragment->name + "_exchanged", fragment->type, Scope::Shared,
-                                                fragment->extents(), stmt.location);
+      const BufferRef tile =
+          context_.temporary(fragment->name, fragment->type, Scope::Shared, fragment->extents(), stmt.location);
       context_.remark(stmt.location, "{} goes through shared memory, since other threads hold what is needed here",
                       fragment->name);
       result.push_back(transfer(fragment, tile, context_.layout_of(fragment)));

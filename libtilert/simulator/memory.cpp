@@ -45,6 +45,21 @@ bool takes_turns(Instruction instruction) {
   return std::ranges::count(std::array{Load, Store, Ldmatrix, Stmatrix, CpAsync}, instruction) > 0;
 }
 
+/// Those of `bytes` that nothing has written, or that hold what another tile has left in the same place.
+ByteMask unwritten_bytes(const Reporter& reporter, const Accessor& who, const Shadow& shadow, ByteMask bytes) {
+  const ByteMask untouched = bytes & ~shadow.written();
+  const std::string_view tile = reporter.message(who.site);
+  if (untouched != 0 || tile.empty() || who.instruction == Instruction::Mbarrier) return untouched;
+  for (const Access access : {Access::Store, Access::Atomic}) {
+    for (const Record& write : shadow.records(access)) {
+      if ((write.bytes & bytes) == 0) continue;
+      const std::string_view written = reporter.message(write.site);
+      if (written.empty() || written == tile) bytes &= ~write.bytes;
+    }
+  }
+  return bytes;
+}
+
 std::string_view way_to_order(Timeline timeline) {
   switch (timeline) {
     case Timeline::CpAsync: return "it owns its bytes until its thread waits for its group; others then need a barrier";
@@ -111,11 +126,11 @@ void Memory::announce(const Accessor& who, Access access, Space space, const std
   const bool needs_contents = access == Access::Load || (access == Access::Atomic && bytes > 1);
   for_each_chunk(address, bytes, [&](const std::byte* chunk, ByteMask mask) {
     Shadow& shadow = shared_chunks_[(chunk - gang_.shared(0)) / kChunkBytes];
-    if (const ByteMask unwritten = mask & ~shadow.written(); unwritten != 0 && needs_contents) {
+    if (const ByteMask unwritten = needs_contents ? unwritten_bytes(reporter_, who, shadow, mask) : 0; unwritten != 0) {
       throw reporter_
           .fault(Fault::Uninitialised, who.site, "{} reads {}, which nothing has written", describe_access(who),
                  describe_byte(chunk + std::countr_zero(unwritten)))
-          .note("fill it first; if another thread does, a barrier must come between");
+          .note("fill it first; if another thread does, a barrier must come between, and if a copy does, its wait");
     }
     visit(who, access, shadow, chunk, mask, nullptr);
   });

@@ -35,6 +35,12 @@ class SimulatedFaults : public HostFaults {};
 
 TEST_P(SimulatedFaults, OutOfBounds) { expect_fault("gather", {}, 64, "out of bounds: a load from 'table'"); }
 TEST_P(SimulatedFaults, Uninitialised) { expect_fault("gather", {{"filled", 63}}, 0, "uninitialised read"); }
+TEST_P(SimulatedFaults, OutOfBoundsOfALocalArray) {
+  expect_fault("own_array", {}, 64, "out of bounds: a store to 'values'");
+}
+TEST_P(SimulatedFaults, UninitialisedWhereAnotherTileHasBeen) {
+  expect_fault("second_table", {{"filled", 63}}, 0, "uninitialised read");
+}
 TEST_P(SimulatedFaults, RaceInABlock) { expect_fault("scatter", {}, 3, "data race: a store to 'Y'"); }
 TEST_P(SimulatedFaults, RaceBetweenBlocks) { expect_fault("scatter", {{"blocks", 2}}, 3, "blocks run in no order"); }
 TEST_P(SimulatedFaults, DivergentBarrier) { expect_fault("wait", {}, -1, "thread 40 has ended"); }

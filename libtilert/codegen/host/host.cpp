@@ -53,6 +53,17 @@ class HostArithmetic final : public Arithmetic {
   bool has_f16c_ = llvm::is_contained(features(), "f16c");
 };
 
+/// A Print's format, or the name of the shared tile that the op moves data to or from.
+std::string message_of(const ir::Stmt& stmt) {
+  if (const auto* op = stmt.as<ir::Print>()) return op->format;
+  if (const auto* op = stmt.as<ir::CpAsync>()) return op->to.buffer->name;
+  if (const auto* op = stmt.as<ir::TmaLoad>()) return op->to.buffer->name;
+  if (const auto* op = stmt.as<ir::TmaStore>()) return op->from.buffer->name;
+  if (const auto* op = stmt.as<ir::LoadMatrix>()) return op->row.buffer->name;
+  if (const auto* op = stmt.as<ir::StoreMatrix>()) return op->row.buffer->name;
+  return {};
+}
+
 /// As a visitor, it lists an op's operands as the words that host::Op describes.
 class HostEmitter final : public Emitter, private ir::Fields {
  public:
@@ -139,8 +150,7 @@ class HostEmitter final : public Emitter, private ir::Fields {
     const auto* name = std::ranges::find(host::kOpNames, stmt.name());
     expect(name != host::kOpNames.end(), "thread IR holds an op that host code cannot call");
     stmt.visit(*this);
-    const auto* print = stmt.as<ir::Print>();
-    Value* result = call(static_cast<host::Op>(name - host::kOpNames.begin()), print != nullptr ? print->format : "");
+    Value* result = call(static_cast<host::Op>(name - host::kOpNames.begin()), message_of(stmt));
     for (const ir::Var& var : ir::definitions_of(stmt)) define(var, arithmetic_->from_bits(result, var.type()));
     if (stmt.is<ir::Exit>()) end_thread();
   }
@@ -232,11 +242,18 @@ class HostEmitter final : public Emitter, private ir::Fields {
   }
 
   void before_access(const ir::Buffer& buffer, Value* address, DType type, ir::Access access) override {
-    if (!unit_.target.simulated || (buffer.scope == ir::Scope::Local && !lent_.contains(&buffer))) return;
+    if (!unit_.target.simulated) return;
+    if (buffer.scope == ir::Scope::Local && !lent_.contains(&buffer) && is_surely_inside(buffer, address, type)) return;
     const bool is_global = buffer.scope == ir::Scope::Global;
     const host::Space inner = buffer.scope == ir::Scope::Shared ? host::Space::Shared : host::Space::Registers;
     const auto kind = std::array{host::Access::Load, host::Access::Store, host::Access::Atomic}[size_t(access)];
     announce(buffer, base_of(buffer), is_global ? host::Space::Global : inner, kind, address, type);
+  }
+
+  bool is_surely_inside(const ir::Buffer& buffer, Value* address, DType type) {
+    llvm::APInt offset(64, 0);
+    const Value* base = address->stripAndAccumulateConstantOffsets(unit_.module.getDataLayout(), offset, true);
+    return base == base_of(buffer) && !offset.isNegative() && offset.sle(buffer.bytes() - type.bytes());
   }
 
   void announce(const ir::Buffer& buffer, Value* base, host::Space space, host::Access access, Value* address,

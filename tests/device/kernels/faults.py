@@ -17,6 +17,29 @@ def gather(Index: Row, Y: Row, filled: int = 64):
 
 
 @tilelang.jit
+def second_table(Index: Row, Y: Row, filled: int = 64):
+    """The table takes the place of a tile that is no longer needed."""
+    with T.Kernel(1, threads=64):
+        first = T.alloc_shared((64,), "int32")
+        table = T.alloc_shared((64,), "int32")
+        T.copy(Index, first)
+        T.copy(first, Y)
+        for i in T.Parallel(filled):
+            table[i] = i
+        for i in T.Parallel(64):
+            Y[i] = table[Index[i]]  # second_table
+
+
+@tilelang.jit
+def own_array(Index: Row, Y: Row):
+    with T.Kernel(1, threads=64):
+        thread = T.get_thread_binding()
+        values = T.alloc_local((64,), "int32")
+        values[Index[thread]] = thread  # own_array
+        Y[thread] = values[thread]
+
+
+@tilelang.jit
 def scatter(Index: Row, Y: Row, blocks: int = 1):
     with T.Kernel(blocks, threads=32) as block:
         for i in T.Parallel(64 // blocks):
