@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/analysis/divergence.h"
 #include "passes/analysis/exchange.h"
 #include "passes/build.h"
 #include "passes/expand.h"
@@ -45,6 +46,83 @@ void mark_hand_ordered(Block& block) {
   }
 }
 
+bool is_collective(const Context& context, const Stmt& stmt) {
+  return is_tile_op(stmt) && !stmt.is<Team>() && !is_private(context, stmt);
+}
+
+/// Makes what follows `if c: thread_return()` its other arm, so that the threads that go on can be a team.
+void nest_after_exits(const Context& context, Block& block) {
+  for (auto stmt = block.end(); stmt != block.begin();) {
+    auto* branch = (--stmt)->as<If>();
+    if (branch == nullptr || branch->then.empty() || !branch->then.back().is<Exit>() ||
+        !depends_on(branch->condition, context.kernel.thread_index) ||
+        std::none_of(stmt + 1, block.end(), holds_tile_op)) {
+      continue;
+    }
+    std::move(stmt + 1, block.end(), std::back_inserter(branch->otherwise));
+    block.erase(stmt + 1, block.end());
+  }
+}
+
+/// Each thread does its share of a tile op, so all must be there, and must agree on what it is.
+class CollectiveChecker final : private Fields {
+ public:
+  explicit CollectiveChecker(Context& context) : context_(context), divergences_(find_divergences(context)) {}
+
+  void check(Block& block, bool is_split) {
+    for (Stmt& stmt : block) {
+      if (stmt.is<Exit>()) exits_.push_back({context_.threads(), is_split, stmt.location});
+      if (is_collective(context_, stmt)) {
+        check_op(stmt);
+        continue;
+      }
+      const bool splits = is_split || (!stmt.is<Team>() && divergence().splits(stmt));
+      const size_t earlier_exits = exits_.size();
+      context_.enter(stmt, [&](Block& inner) {
+        check(inner, splits);
+        if (exits_.size() > earlier_exits && (stmt.is<For>() || stmt.is<Loop>())) check(inner, splits);
+      });
+    }
+  }
+
+ private:
+  struct Departure {
+    Threads threads;
+    bool is_partial;
+    Location location;
+  };
+
+  const Divergence& divergence() const { return divergences_.at(context_.threads()); }
+
+  void check_op(const Stmt& stmt) {
+    const Threads threads = context_.threads();
+    for (const Departure& exit : exits_) {
+      if (!exit.threads.overlaps(threads) || (!exit.is_partial && exit.threads.covers(threads))) continue;
+      throw Error(ErrorCode::Unsupported, "some of the threads that share this tile operation may have ended",
+                  stmt.location)
+          .note("they return at {}", exit.location.to_string())
+          .note("return after it, or for one range of threads outside any loop, as in 'if tx >= 128'");
+    }
+    location_ = stmt.location;
+    stmt.visit(*this);
+  }
+
+  void region(std::string_view /*name*/, Region& field, Access /*access*/) override {
+    const auto varies = [&](const Expr& value) { return divergence().varies(value); };
+    if (std::ranges::none_of(field.origin, varies) && std::ranges::none_of(field.extents, varies)) return;
+    throw Error(
+        ErrorCode::Unsupported,
+        format("threads share a tile operation, but its region of {} depends on the thread", field.buffer->name),
+        location_)
+        .note("name the whole region, or give each thread a T.serial loop over its own");
+  }
+
+  Context& context_;
+  Divergences divergences_;
+  std::vector<Departure> exits_;
+  Location location_;
+};
+
 class TeamFormer {
  public:
   explicit TeamFormer(Context& context) : context_(context) {}
@@ -69,8 +147,7 @@ class TeamFormer {
  private:
   int collective_ops(const Block& block) const {
     int count = 0;
-    walk(block,
-         [&](const Stmt& stmt) { count += is_tile_op(stmt) && !stmt.is<Team>() && !is_private(context_, stmt); });
+    walk(block, [&](const Stmt& stmt) { count += is_collective(context_, stmt); });
     return count;
   }
 
@@ -131,6 +208,11 @@ class TeamFormer {
 
 }  // namespace
 
-void form_teams(Context& context) { context.kernel.body = TeamFormer(context).formed(std::move(context.kernel.body)); }
+void form_teams(Context& context) {
+  Block& body = context.kernel.body;
+  nest_after_exits(context, body);
+  body = TeamFormer(context).formed(std::move(body));
+  if (context.kernel.threads > 1) CollectiveChecker(context).check(body, false);
+}
 
 }  // namespace tilert::passes

@@ -73,6 +73,20 @@ TEST(Teams, TheThreadsOnEitherSideOfOneCannotExchangeValues) {
               testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
 }
 
+TEST(Teams, TheThreadsThatDoNotReturnAreOne) {
+  EXPECT_THAT(with_body("if 128 <= tx { exit }; copy A, a; copy a, C").after("lower_tiles"),
+              HasSubstr("barrier 15, threads=128"));
+}
+
+TEST(Teams, ATileOpNeedsAllItsThreadsAndOneRegion) {
+  for (const char* body : {"if tx % 2 == 0 { exit }; copy A, C", "for k in 2 { copy A, C; if 128 <= tx { exit } }",
+                           "copy A[tx:+1, 0:+64], C[tx:+1, 0:+64]", "fill 1.0, a[tx // 128 * 32:+32, 0:+64]"}) {
+    EXPECT_THAT([&] { with_body(body); },
+                testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)))
+        << body;
+  }
+}
+
 TEST(Teams, ThreadsThatAreNoRangeCannotShareATileOp) {
   EXPECT_THAT([] { with_body("if tx % 2 == 0 { copy A, C }"); },
               testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
