@@ -84,6 +84,15 @@ class StorageNarrower final : public Rewriter {
     for (const auto& [storage, choice] : best) {
       if (choice.second != storage->type) narrowed_[storage] = make_buffer(stored_as(*storage, choice.second));
     }
+    // Any view can be read and assigned, but an atomic needs storage of its own type.
+    walk(kernel.body, [&](const Stmt& stmt) {
+      const auto* atomic = stmt.as<Atomic>();
+      if (atomic == nullptr) return;
+      const BufferRef& storage = storage_of(atomic->to.buffer);
+      const DType type = atomic->to.buffer->type;
+      if (storage->scope != Scope::Global && type != storage->type && type.bits() == storage->type.bits())
+        narrowed_.try_emplace(storage, make_buffer(split_into(*storage, type)));
+    });
     for (const auto& [storage, narrow] : narrowed_) narrow_allocation(kernel.allocation(storage), narrow);
   }
 
