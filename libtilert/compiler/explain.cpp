@@ -96,8 +96,10 @@ std::vector<std::string> explain(const passes::Lowered& lowered, const Variant& 
   std::ranges::stable_sort(remarks, {}, [](const Remark& remark) { return place_of(remark.location); });
   std::vector<std::string> lines;
   lines.reserve(remarks.size());
-  for (const auto& [location, text] : remarks)
-    lines.push_back(location ? format("{}: {}", location.to_string(), text) : text);
+  for (const auto& [location, text] : remarks) {
+    std::string line = location ? format("{}: {}", location.to_string(), text) : text;
+    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
+  }
   return lines;
 }
 

@@ -59,6 +59,28 @@ bool read_digits(std::istream& in, size_t rank, std::vector<Digit>& digits) {
   return true;
 }
 
+/// Whether each thread holds a lot, and far more than its share.
+bool is_wasteful(const FragmentLayout& layout) {
+  constexpr int64_t kFewRegisters = 128;
+  const int64_t share = ceil_div(product(layout.shape), layout.thread_count());
+  return layout.register_count() > std::max(kFewRegisters, 4 * share);
+}
+
+/// For a count of threads with no useful factors: all go along one dimension, and those beyond its end hold nothing.
+FragmentLayout along_one_dimension(FragmentLayout best, int64_t run) {
+  const int last = static_cast<int>(best.shape.size()) - 1;
+  const int64_t threads = best.thread_count();
+  for (int chosen = 0; chosen <= last; ++chosen) {
+    FragmentLayout layout{best.shape, {{threads, chosen, chosen == last ? run : 1}}, {{run, last, 1}}};
+    for (int dim = last; dim >= 0; --dim) {
+      const int64_t step = (dim == last ? run : 1) * (dim == chosen ? threads : 1);
+      layout.registers.push_back({ceil_div(best.shape[dim], step), dim, step});
+    }
+    if (layout.register_count() < best.register_count()) best = layout.canonical();
+  }
+  return best;
+}
+
 }  // namespace
 
 FragmentLayout FragmentLayout::blocked(std::span<const int64_t> shape, int64_t thread_count, int64_t run) {
@@ -77,7 +99,8 @@ FragmentLayout FragmentLayout::blocked(std::span<const int64_t> shape, int64_t t
     layout.registers.push_back({ceil_div(pieces, count), dim, step * count});
     available /= count;
   }
-  return layout.replicate(available).canonical();
+  layout = layout.replicate(available).canonical();
+  return is_wasteful(layout) ? along_one_dimension(layout, run) : layout;
 }
 
 FragmentLayout FragmentLayout::replicated(std::span<const int64_t> shape, int64_t thread_count) {

@@ -77,6 +77,34 @@ TEST(Layouts, NoThreadPicksARegisterOfAnAccumulatorByItsNumber) {
   EXPECT_THAT(lowering.remarks(), HasSubstr("c_operand goes through shared memory"));
 }
 
+TEST(Layouts, APrimeNumberOfThreadsStillSharesAFragmentOut) {
+  const Lowering lowering("sm_80", R"(program p {
+    tensor A: float32[128, 128]
+    output C: float32[128]
+    kernel main(tx), grid=[1], threads=1021 {
+      fragment x: float32[128, 128]
+      fragment sum: float32[128]
+      copy A, x
+      reduce x, sum, dim=1
+      copy sum, C
+    }
+  })");
+  EXPECT_THAT(lowering.remarks(), HasSubstr("reduce: 128 registers a thread"));
+}
+
+TEST(Layouts, ACopySaysWhyItsVectorsAreNoWider) {
+  const Lowering lowering("sm_80", R"(program p {
+    tensor A: float32[64, 64]
+    output C: float32[64, 64]
+    kernel main(tx), grid=[1] {
+      copy A[0:+64, 0:+6], C[0:+64, 0:+6]
+      parallel i, j in [64, 64] { C[i, j] = A[j, i] }
+    }
+  })");
+  EXPECT_THAT(lowering.remarks(), HasSubstr("2 at a time; not 4, since its rows are 6 long"));
+  EXPECT_THAT(lowering.remarks(), HasSubstr("A by single elements, since neighbouring iterations"));
+}
+
 TEST(Layouts, ARowThatSpansWarpsIsJoinedThroughScratch) {
   const Lowering lowering("sm_80", R"(program p {
     tensor A: float32[1, 1152]

@@ -41,7 +41,9 @@ Block at_indices(const Parallel& loop, const Indices& values) {
 }
 
 /// Deals the iterations out to the threads in turn.
-Block lower_without_layout(const Context& context, const Parallel& loop) {
+Block lower_without_layout(Context& context, const Parallel& loop) {
+  if (!loop.body.empty() && !as_integers(loop.extents))
+    context.remark(loop.body[0].location, "loop: an element at a time, since its extents are not constants");
   if (context.threads().count == 1)
     return serial_nest(loop.extents, [&](const Indices& at) { return at_indices(loop, at); });
   Block result;
@@ -67,6 +69,24 @@ FragmentLayout free_layout(const Context& context, const std::vector<int64_t>& e
   const int64_t element_bytes = narrowest_element(context, all);
   return coalesced_layout(context, extents,
                           is_unaligned || element_bytes == 0 ? context.target.vector_bytes : element_bytes);
+}
+
+/// Says how a loop or a copy is shared out, and what keeps it from wider vectors.
+void explain(Context& context, const Parallel& loop, const FragmentLayout& layout, int64_t lanes, int64_t most_lanes) {
+  if (loop.body.empty()) return;
+  std::string text = format("loop: {} of {} elements a thread", layout.register_count(), product(layout.shape));
+  if (replicas(layout) > 1) text += format(", each in {} threads", replicas(layout));
+  if (most_lanes > 1) text += format(", {} at a time", lanes);
+  if (lanes < most_lanes) {
+    text += format("; not {}, since ", most_lanes);
+    if (layout.shape.back() % most_lanes != 0) {
+      text += format("its rows are {} long", layout.shape.back());
+    } else {
+      text += product(layout.shape) < most_lanes * layout.thread_count() ? "it has too few for that"
+                                                                         : "its fragments lie in shorter runs";
+    }
+  }
+  context.remark(loop.body[0].location, "{}", text);
 }
 
 /// Makes the first `lanes` registers a digit of their own.
@@ -102,8 +122,9 @@ Block lower_parallel(Context& context, const Parallel& loop) {
 
   const std::vector<Touch> all = touches(loop.body);
   const FragmentLayout layout = loop.layout ? loop.layout->canonical() : free_layout(context, *extents, all);
-  const int64_t lanes =
-      std::gcd(std::gcd(layout.run(), extents->back()), vector_lanes(context, narrowest_element(context, all)));
+  const int64_t most_lanes = vector_lanes(context, narrowest_element(context, all));
+  const int64_t lanes = std::gcd(std::gcd(layout.run(), extents->back()), most_lanes);
+  explain(context, loop, layout, lanes, most_lanes);
   const Placement place(lanes > 1 ? with_lane_digit(layout, lanes) : layout);
 
   // Every replica of an iteration updates its own registers, and only the first writes memory.

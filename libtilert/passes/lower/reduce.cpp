@@ -52,7 +52,14 @@ Block for_each_element(const Context& context, const BufferRef& fragment, bool w
 }  // namespace
 
 void allocate_scratch(Context& context, Reduce& reduce, const Location& location) {
-  const int64_t parts = plan_exchange(context, reduce).parts;
+  const Exchange exchange = plan_exchange(context, reduce);
+  const int64_t parts = exchange.parts;
+  context.remark(
+      location, "reduce: {} registers a thread{}{}", context.layout_of(reduce.from.buffer).register_count(),
+      exchange.lane_masks.empty() ? "" : format(", then {} shuffles for each result", exchange.lane_masks.size()),
+      parts == 1
+          ? ""
+          : format(", then {} parts through shared memory, since shuffles cannot join all who hold a row", parts));
   if (parts == 1) return;
   const Buffer& to = *reduce.to.buffer;
   reduce.scratch = {
@@ -96,8 +103,10 @@ Block lower_reduce(Context& context, const Reduce& reduce) {
   result.emplace_back(Barrier{});
   append(result, for_each_element(context, to, false, [&](const Indices& at) {
            Block body = restart(at);
-           append(body, unrolled(exchange.parts,
-                                 [&](const Expr& part) -> Block { return {take_in(at, load(slot(part, at)))}; }));
+           const auto take_part = [&](const Expr& part) -> Block { return {take_in(at, load(slot(part, at)))}; };
+           constexpr int64_t kMostUnrolled = 64;
+           append(body, exchange.parts <= kMostUnrolled ? unrolled(exchange.parts, take_part)
+                                                        : serial(constant(exchange.parts), take_part));
            return body;
          }));
   return result;

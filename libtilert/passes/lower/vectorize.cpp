@@ -190,16 +190,24 @@ class Vectorizer {
     return !is_tensor || is_never_cut ? test : test & in_all_lanes(is_within(element.indices.back(), extent));
   }
 
+  void decline(const Element& element, std::string_view reason) {
+    const auto moves = [&](const Expr& index) { return depends_on(index, lane_); };
+    if (is_memory(element.buffer) && std::ranges::any_of(element.indices, moves))
+      context_.remark(body_[0].location, "loop: {} by single elements, since {}", element.buffer->name, reason);
+  }
+
   void add_stream(const Element& element, bool is_store, bool adds = false) {
     const auto is_known = [&](const Stream& each) {
       return each.is_store == is_store && same_element(each.element, element);
     };
-    if (!is_contiguous(element) || std::ranges::any_of(streams_, is_known)) return;
+    if (std::ranges::any_of(streams_, is_known)) return;
+    if (!is_contiguous(element))
+      return decline(element, "neighbouring iterations are not known to touch neighbouring elements");
     const Target& target = context_.target;
     const int64_t piece =
         target.aligned_vectors ? std::min(lanes_, target.vector_bytes / element.buffer->type.bytes()) : lanes_;
     const Expr test = vector_test(element, piece);
-    if (test.is_integer(0)) return;
+    if (test.is_integer(0)) return decline(element, "its vectors would not be aligned");
     if (target.aligned_vectors && element.buffer->scope == Scope::Global) context_.assume_aligned(element.buffer);
     test_ = test_ & test;
     streams_.push_back({.element = element, .is_store = is_store, .piece = piece, .adds = adds});
