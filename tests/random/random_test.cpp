@@ -2,9 +2,11 @@
 // a count of 1 also prints the program.
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <iostream>
 #include <numeric>
+#include <thread>
 
 #include "device/device.h"
 #include "random/program.h"
@@ -16,6 +18,8 @@ namespace {
 using device_test::check;
 using device_test::Failure;
 using device_test::own;
+
+constexpr const char* kUsualSeeds = "0:300";
 
 std::vector<uint64_t> seeds_to_run(const char* usual) {
   const char* given = std::getenv("TILERT_RANDOM_SEEDS");  // NOLINT(concurrency-mt-unsafe)
@@ -59,7 +63,8 @@ testing::AssertionResult gives_its_result(const Program& program, tilert_device*
   return testing::AssertionSuccess();
 }
 
-void expect_results_on(const std::vector<std::string>& names, const char* usual_seeds = "0:300") {
+void expect_results_on(const std::vector<std::string>& names, const char* usual_seeds = kUsualSeeds,
+                       unsigned threads = 1) {
   std::vector<std::shared_ptr<tilert_device>> devices;
   devices.reserve(names.size());
   for (const std::string& name : names)
@@ -67,7 +72,7 @@ void expect_results_on(const std::vector<std::string>& names, const char* usual_
 
   const std::vector<uint64_t> seeds = seeds_to_run(usual_seeds);
   std::vector<uint64_t> too_large(devices.size());
-  for (const uint64_t seed : seeds) {
+  const auto try_seed = [&](uint64_t seed) {
     const Program program = make_program(seed);
     if (seeds.size() == 1) std::cout << program.source;
     for (size_t index = 0; index < devices.size(); ++index) {
@@ -75,11 +80,20 @@ void expect_results_on(const std::vector<std::string>& names, const char* usual_
       try {
         EXPECT_TRUE(gives_its_result(program, devices[index].get())) << context;
       } catch (const Failure& failure) {
-        if (failure.code == TILERT_ERROR_DOES_NOT_FIT) ++too_large[index];
+        if (failure.code == TILERT_ERROR_DOES_NOT_FIT) ++std::atomic_ref(too_large[index]);
         EXPECT_EQ(failure.code, TILERT_ERROR_DOES_NOT_FIT) << failure.message << context;
       }
     }
+  };
+  std::atomic<size_t> next = 0;
+  std::vector<std::jthread> workers(threads);
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([&] {
+      for (size_t at = next++; at < seeds.size(); at = next++)
+        EXPECT_NO_THROW(try_seed(seeds[at])) << "seed " << seeds[at];
+    });
   }
+  workers.clear();
   std::cout << format("Of {} programs, {} were too large for {}\n", seeds.size(), join(too_large, ", "),
                       join(names, ", "));
   EXPECT_LE(std::ranges::max(too_large), seeds.size() / 20 + 2) << "too many programs were too large to be tried";
@@ -97,7 +111,7 @@ void expect_results_on_gpu(const char* name) {
   } catch (const Failure& failure) {
     GTEST_SKIP() << failure.message;
   }
-  expect_results_on({name});
+  expect_results_on({name}, kUsualSeeds, std::max(std::thread::hardware_concurrency(), 1U));
 }
 
 TEST(RandomPrograms, GiveTheirOwnResultOnTheGpu) { expect_results_on_gpu("cuda"); }
