@@ -8,7 +8,7 @@ tilert_part(codegen
           math/number.cpp math/scaling.cpp
           host/host.cpp host/loader.cpp nvptx/instructions.cpp nvptx/nvptx.cpp nvptx/ptx_arithmetic.cpp
           nvptx/matrix_instructions.cpp nvptx/ptx_version.cpp nvptx/tensor_instructions.cpp
-          nvptx/thread_instructions.cpp
+          nvptx/errata.cpp nvptx/thread_instructions.cpp
   USES artifact ir target
   LIBRARIES tilert_llvm)
 set(LLVM_PACKAGE_VERSION ${LLVM_PACKAGE_VERSION} PARENT_SCOPE)

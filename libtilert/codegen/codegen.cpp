@@ -9,6 +9,7 @@
 #include "codegen/host/host.h"
 #include "codegen/libraries.h"
 #include "codegen/machine.h"
+#include "codegen/nvptx/errata.h"
 #include "codegen/nvptx/nvptx.h"
 #include "support/error.h"
 
@@ -70,7 +71,8 @@ std::string llvm_listing(const ir::Program& program, const Target& target) {
 }
 
 std::string assembly_listing(const ir::Program& program, const Target& target) {
-  return listing(program, target, Output::Assembly);
+  std::string text = listing(program, target, Output::Assembly);
+  return target.isa == Isa::Nvptx ? avoid_errata(std::move(text)) : text;
 }
 
 std::string function_name(const ir::Program& program, size_t kernel) {
