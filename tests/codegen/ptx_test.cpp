@@ -212,5 +212,10 @@ TEST_F(Ptx, AFloat16AccumulatorMayBeTheNextWgmmasOperand) {
               HasSubstr("wgmma.mma_async"));
 }
 
+TEST_F(Ptx, HasNoSumOfPairsForPtxasToGetWrong) {
+  const std::string body = "let bytes = int8x2(pack(n, tx)); a[0:+2] = float16x2(bytes)";
+  EXPECT_THAT(assembled(kernel(body), "sm_90a"), AllOf(HasSubstr("0x7FFF7FFF"), Not(HasSubstr("add.s16x2"))));
+}
+
 }  // namespace
 }  // namespace tilert::test
