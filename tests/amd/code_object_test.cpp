@@ -1,7 +1,8 @@
 // What the simulator cannot vouch for: the instructions, the registers and the file that ROCm is given.
 
-#include <algorithm>
+#include <filesystem>
 #include <regex>
+#include <vector>
 
 #include "cli/program.h"
 
@@ -65,6 +66,36 @@ TEST_P(EveryPart, MultipliesBytes) {
   EXPECT_THAT(disassemble("std.gemm_int8" + small, GetParam().arch), HasSubstr(GetParam().int8));
   const char* encoding = GetParam().arch == std::string("gfx942") ? " -D dtype=float8_e4m3fnuz" : "";
   EXPECT_THAT(disassemble("std.gemm_fp8" + small + encoding, GetParam().arch), HasSubstr(GetParam().float8));
+}
+
+TEST_P(EveryPart, TheRarerTypesTakeMatrixInstructionsAndAreRight) {
+  scratch_.write("types.py", R"(
+import tilelang.language as T
+
+def product(dtype, sum):
+    @T.prim_func
+    def main(A: T.Tensor((32, 64), dtype), B: T.Tensor((16, 64), dtype), C: T.Tensor((32, 16), sum)):
+        with T.Kernel(1, threads=64):
+            a, b = T.alloc_shared((32, 64), dtype), T.alloc_shared((16, 64), dtype)
+            c = T.alloc_fragment((32, 16), sum)
+            T.copy(A, a)
+            T.copy(B, b)
+            T.gemm(a, b, c, transpose_B=True, clear_accum=True)
+            T.copy(c, C)
+    return main
+)");
+  const std::string_view arch = GetParam().arch;
+  std::vector<std::pair<const char*, const char*>> types{{"float16", "float16"},
+                                                         {"float8_e4m3fnuz", "float32"},
+                                                         {"float8_e5m2fnuz", "float32"},
+                                                         {"float8_e5m2", "float32"}};
+  if (arch.starts_with("gfx9")) types.insert(types.end(), {{"float32", "float32"}, {"float64", "float64"}});
+  for (const auto& [input, sum] : types) {
+    const std::string request = format("types.py -D dtype={} -D sum={}", input, sum);
+    EXPECT_THAT(disassemble(request, arch), ContainsRegex("v_(mfma|wmma)_")) << input;
+    EXPECT_THAT(output_of(format("check {} --no-db --device sim:{}", request, arch)), testing::StartsWith("ok"))
+        << input;
+  }
 }
 
 TEST_P(EveryPart, HasItsOwnWayWithLanesBarriersAndAtomics) {
