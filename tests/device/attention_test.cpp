@@ -43,6 +43,7 @@ TEST_P(Attention, WithRowsSharedAmongWarps) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Attention);
+TILERT_TEST_ON_NVIDIA(Attention, "sim:sm_75", "sim:sm_100a", "sim:sm_120a");
 TILERT_TEST_ON_AMD(Attention, "sim:gfx950", "sim:gfx1201");
 
 }  // namespace

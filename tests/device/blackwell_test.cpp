@@ -19,10 +19,7 @@ class TensorMemory : public DeviceTest {
  protected:
   void SetUp() override {
     DeviceTest::SetUp();
-    if (IsSkipped()) return;
-    tilert_device_info info{.struct_size = sizeof info};
-    check(tilert_device_get_info(device(), &info));
-    if (on_gpu() && std::string_view(info.target) != "sm_100a") GTEST_SKIP() << "this GPU has no tensor memory";
+    if (!IsSkipped() && on_gpu() && target() != "sm_100a") GTEST_SKIP() << "this GPU has no tensor memory";
   }
 
   void multiply_by_roles(Defines defines) const {

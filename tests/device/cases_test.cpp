@@ -188,6 +188,7 @@ TEST_P(Cases, RejectGemmTileOfRuntimeSize) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Cases);
+TILERT_TEST_ON_NVIDIA(Cases, "sim:sm_70", "sim:sm_75", "sim:sm_86", "sim:sm_89", "sim:sm_100a", "sim:sm_120a");
 TILERT_TEST_ON_AMD(Cases, "sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1100", "sim:gfx1201");
 
 }  // namespace

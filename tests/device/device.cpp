@@ -93,6 +93,13 @@ void DeviceTest::SetUp() {
   reset_random_values();
 }
 
+std::string DeviceTest::target() const {
+  tilert_device_info info{.struct_size = sizeof info};
+  check(tilert_device_get_info(device_, &info));
+  const std::string name = info.target;
+  return name.substr(name.find(':') + 1);
+}
+
 Tensor DeviceTest::input(const Type& type, const Shape& shape, const Values& values, int64_t offset) const {
   Tensor tensor = output(type, shape, offset);
   tensor.write(values);
@@ -113,6 +120,11 @@ std::vector<std::string> amd_devices(std::vector<std::string> usual) {
     usual = {"sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1100", "sim:gfx1201"};
   usual.emplace_back("hip:0");
   return usual;
+}
+
+std::vector<std::string> nvidia_devices(std::vector<std::string> usual) {
+  if (std::getenv("TILERT_TEST_EVERY_NVIDIA") == nullptr) return usual;  // NOLINT(concurrency-mt-unsafe)
+  return {"sim:sm_70", "sim:sm_75", "sim:sm_86", "sim:sm_89", "sim:sm_100a", "sim:sm_120a"};
 }
 
 std::string device_label(const testing::TestParamInfo<std::string>& device) {

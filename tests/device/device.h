@@ -59,6 +59,10 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   static bool on_amd() { return GetParam().starts_with("hip") || GetParam().starts_with("sim:gfx"); }
   static bool on_simulator() { return GetParam().starts_with("sim:"); }
 
+  /// The device's, without "sim:".
+  std::string target() const;
+  bool has_clusters() const { return target() == "cpu" || (target().starts_with("sm_") && target().ends_with('a')); }
+
   Kernel compile(const std::string& file, const char* entry, const Defines& defines = {}, uint64_t flags = 0) const {
     return {device(), file, entry, defines, flags};
   }
@@ -72,6 +76,15 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   tilert_device* device_ = nullptr;
 };
 
+/// For what came with Hopper. It is skipped on an older GPU.
+class HopperTest : public DeviceTest {
+ protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped() && !has_clusters()) GTEST_SKIP() << "it needs sm_90a or later";
+  }
+};
+
 /// What `action` throws, if anything.
 std::optional<Failure> failure_of(const std::function<void()>& action);
 
@@ -80,10 +93,14 @@ std::string device_label(const testing::TestParamInfo<std::string>& device);
 
 /// "hip:0" and the `usual` simulated parts of AMD's, or all five if TILERT_TEST_EVERY_AMD is set.
 std::vector<std::string> amd_devices(std::vector<std::string> usual);
+/// The `usual` ones of NVIDIA's other simulated parts, or all six if TILERT_TEST_EVERY_NVIDIA is set.
+std::vector<std::string> nvidia_devices(std::vector<std::string> usual);
 
 }  // namespace tilert::device_test
 
 #define TILERT_TEST_ON(suite, ...) INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), device_label)
 #define TILERT_TEST_ON_EVERY_DEVICE(suite) TILERT_TEST_ON(suite, "cpu", "sim:sm_80", "sim:sm_90a", "cuda:0")
+#define TILERT_TEST_ON_NVIDIA(suite, ...) \
+  INSTANTIATE_TEST_SUITE_P(Nvidia, suite, testing::ValuesIn(nvidia_devices({__VA_ARGS__})), device_label)
 #define TILERT_TEST_ON_AMD(suite, ...) \
   INSTANTIATE_TEST_SUITE_P(Amd, suite, testing::ValuesIn(amd_devices({__VA_ARGS__})), device_label)

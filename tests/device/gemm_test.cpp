@@ -231,6 +231,7 @@ TEST_P(Gemm, BlocksThatTakeManyTiles) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Gemm);
+TILERT_TEST_ON_NVIDIA(Gemm);
 TILERT_TEST_ON_AMD(Gemm);
 
 }  // namespace

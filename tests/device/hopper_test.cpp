@@ -70,7 +70,13 @@ TEST_P(Asynchrony, CopiesOfEachThreadThatSignalABarrier) {
 
 TILERT_TEST_ON_EVERY_DEVICE(Asynchrony);
 
-class Clusters : public Asynchrony {};
+class Clusters : public Asynchrony {
+ protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped() && !has_clusters()) GTEST_SKIP() << "it needs clusters";
+  }
+};
 
 TEST_P(Clusters, SendToEachOther) {
   ring({{"signals", true}});

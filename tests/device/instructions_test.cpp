@@ -41,7 +41,7 @@ TEST_P(Instructions, OneTileByHand) {
 
 TILERT_TEST_ON_EVERY_DEVICE(Instructions);
 
-class HopperInstructions : public DeviceTest {};
+class HopperInstructions : public HopperTest {};
 
 TEST_P(HopperInstructions, TransposeThroughRegisters) {
   const Values x = tabulate(256, std::identity());

@@ -212,7 +212,7 @@ TILERT_TEST_ON_EVERY_DEVICE(Intrinsics);
 TILERT_TEST_ON_AMD(Intrinsics, "sim:gfx942");
 TILERT_TEST_ON_EVERY_DEVICE(NvidiaIntrinsics);
 
-class MatrixStores : public DeviceTest {};
+class MatrixStores : public HopperTest {};
 
 TEST_P(MatrixStores, EveryFormOfStmatrix) {
   Values expected(size_t{6} * 256);
@@ -229,6 +229,11 @@ TILERT_TEST_ON(MatrixStores, "cpu", "sim:sm_90a", "cuda:0");
 
 class WgmmaByHand : public DeviceTest {
  protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped() && target() != "sm_90a") GTEST_SKIP() << "it needs sm_90a";
+  }
+
   void expect_product(const Type& type, const Type& sum, int width, bool negates, const char* mistake = "None") const {
     const auto k = static_cast<int64_t>(128 / type.bytes());
     const Product product(64, 32, k, small_integers);

@@ -145,6 +145,7 @@ TEST_P(Language, EachThreadHasItsOwnControlFlow) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Language);
+TILERT_TEST_ON_NVIDIA(Language);
 TILERT_TEST_ON_AMD(Language);
 
 }  // namespace

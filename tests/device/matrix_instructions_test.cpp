@@ -43,19 +43,13 @@ struct Sparse {
 
 class MatrixInstructions : public DeviceTest {
  protected:
-  /// Whether the device has the instructions of that generation alone.
-  bool is(std::string_view target) const {
-    tilert_device_info info{.struct_size = sizeof info};
-    check(tilert_device_get_info(device(), &info));
-    return std::string_view(info.target).ends_with(target);
-  }
-
   Tensor in_registers(const Values& values, int64_t threads, const Type& type = kFloat32) const {
     return input(type, {threads, std::ssize(values) / threads}, values);
   }
 };
 
 TEST_P(MatrixInstructions, MixedIntegersSaturate) {
+  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
   constexpr int64_t kElements = 128;
   Values a = random_values(kElements, 100, 1);
   for (double& value : a) value += 150;
@@ -69,6 +63,7 @@ TEST_P(MatrixInstructions, MixedIntegersSaturate) {
 }
 
 TEST_P(MatrixInstructions, SparseMma) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   const Sparse a(16);
   const Values b = random_values(int64_t{8} * 32, 3, 1);
   const Tensor c = output(kFloat32, {32, 4});
@@ -78,7 +73,7 @@ TEST_P(MatrixInstructions, SparseMma) {
 }
 
 TEST_P(MatrixInstructions, BlockScaledMma) {
-  if (!is("sm_120a") && !is("cpu")) GTEST_SKIP() << "it needs sm_120a";
+  if (target() != "sm_120a" && target() != "cpu") GTEST_SKIP() << "it needs sm_120a";
   Values a = random_values(int64_t{16} * 64, 4, 1);
   Values b = random_values(int64_t{8} * 64, 4, 1);
   const Tensor a_codes = in_registers(by_thread(a, 64, 8, 2), 32);
@@ -98,7 +93,7 @@ TEST_P(MatrixInstructions, BlockScaledMma) {
 }
 
 TEST_P(MatrixInstructions, SparseWgmma) {
-  if (!is("sm_90a")) GTEST_SKIP() << "it needs sm_90a";
+  if (target() != "sm_90a") GTEST_SKIP() << "it needs sm_90a";
   const Sparse a(64);
   const Values b = random_values(int64_t{8} * 32, 3, 1);
   Values expected = product_of(a.dense, b, 32);
@@ -111,7 +106,7 @@ TEST_P(MatrixInstructions, SparseWgmma) {
 }
 
 TEST_P(MatrixInstructions, Tcgen05) {
-  if (!is("sm_100a")) GTEST_SKIP() << "it needs sm_100a";
+  if (target() != "sm_100a") GTEST_SKIP() << "it needs sm_100a";
   const Values a = random_values(int64_t{128} * 32, 3, 1);
   const Values b = random_values(int64_t{16} * 32, 3, 1);
   Values expected = product_of(a, b, 32);

@@ -87,7 +87,7 @@ TEST_P(Products, OfWideFloats) {
   expect_dense({"bfloat16", "float32"});
   expect_dense({"float32", "float32"});
   // Two such tiles are more than Turing has room for.
-  if (GetParam() != "sim:sm_75") expect_dense({"float64", "float64", false, false, {{"threads", 256}}});
+  if (target() != "sm_75") expect_dense({"float64", "float64", false, false, {{"threads", 256}}});
 }
 
 TEST_P(Products, OfNarrowTypes) {

@@ -149,6 +149,7 @@ TEST_P(StdAttention, ASequenceIgnoresItsNeighboursAndThePadding) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdAttention);
+TILERT_TEST_ON_NVIDIA(StdAttention);
 TILERT_TEST_ON_AMD(StdAttention, "sim:gfx942");
 
 }  // namespace

@@ -190,6 +190,7 @@ TEST_P(StdDecode, RefusesPagesThatATileDoesNotFit) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdDecode);
+TILERT_TEST_ON_NVIDIA(StdDecode);
 TILERT_TEST_ON_AMD(StdDecode, "sim:gfx942");
 
 }  // namespace

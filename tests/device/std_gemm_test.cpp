@@ -141,8 +141,7 @@ TEST_P(StdGemm, FewRowsAndSplitK) {
 
 TEST_P(StdGemm, TransposedAndSideBySide) {
   expect_gemm(n_, k_, {{"tiling", "(40, 128, 64, 3, 256, True, 1, 8, 1, True)"}});
-  if (GetParam() != "sim:sm_80")
-    expect_activated("relu", {{"tiling", "(48, 64, 64, 3, 128, False, 2, 8, 1, True, 2)"}});
+  if (has_clusters()) expect_activated("relu", {{"tiling", "(48, 64, 64, 3, 128, False, 2, 8, 1, True, 2)"}});
 }
 
 TEST_P(StdGemm, BatchedWithBiasAndEachActivation) {
@@ -216,6 +215,7 @@ TEST_P(StdGemm, W4A16WithSplitK) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdGemm);
+TILERT_TEST_ON_NVIDIA(StdGemm, "sim:sm_100a");
 TILERT_TEST_ON_AMD(StdGemm, "sim:gfx942", "sim:gfx1100");
 
 }  // namespace

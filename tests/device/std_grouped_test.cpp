@@ -36,10 +36,11 @@ TEST_P(StdGrouped, GroupsOfAnySize) {
 TEST_P(StdGrouped, OneGroupOfOddExtents) { expect_grouped({70}, 33, 45); }
 
 TEST_P(StdGrouped, FewRowsForEachOfManyGroups) {
-  expect_grouped({2, 0, 1, 17, 0, 0, 3, 16, 1, 0, 5}, 72, 200, {{"tiling", "(16, 128, 128, 3, 128, 2)"}});
+  expect_grouped({2, 0, 1, 17, 0, 0, 3, 16, 1, 0, 5}, 72, 200, {{"tiling", "(16, 128, 64, 3, 128, 2)"}});
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdGrouped);
+TILERT_TEST_ON_NVIDIA(StdGrouped, "sim:sm_120a");
 TILERT_TEST_ON_AMD(StdGrouped, "sim:gfx942");
 
 }  // namespace

@@ -97,6 +97,7 @@ TEST_P(StdRope, AppendsToTheCacheAndLeavesTheRestOfIt) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdRope);
+TILERT_TEST_ON_NVIDIA(StdRope);
 TILERT_TEST_ON_AMD(StdRope, "sim:gfx942");
 
 }  // namespace

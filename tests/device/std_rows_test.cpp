@@ -186,6 +186,7 @@ TEST_P(StdRows, Embedding) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdRows);
+TILERT_TEST_ON_NVIDIA(StdRows);
 TILERT_TEST_ON_AMD(StdRows, "sim:gfx942");
 
 }  // namespace

@@ -70,6 +70,7 @@ TEST_P(StdSelect, Argmax) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(StdSelect);
+TILERT_TEST_ON_NVIDIA(StdSelect);
 TILERT_TEST_ON_AMD(StdSelect, "sim:gfx942");
 
 }  // namespace

@@ -86,6 +86,7 @@ TEST_P(Teams, ThoseThatRunSideBySideShareNoMemory) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Teams);
+TILERT_TEST_ON_NVIDIA(Teams, "sim:sm_100a");
 TILERT_TEST_ON_AMD(Teams, "sim:gfx942");
 
 }  // namespace

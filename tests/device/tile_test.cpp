@@ -178,6 +178,7 @@ TEST_P(Tiles, FourBitTilesInAPipeline) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Tiles);
+TILERT_TEST_ON_NVIDIA(Tiles);
 TILERT_TEST_ON_AMD(Tiles);
 
 }  // namespace

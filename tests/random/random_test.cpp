@@ -105,6 +105,8 @@ TEST(RandomPrograms, GiveTheirOwnResultOnTheCpuAndInTheSimulator) {
 
 TEST(RandomPrograms, GiveTheirOwnResultOnSimulatedAmdGpus) { expect_results_on({"sim:gfx942", "sim:gfx1100"}, "0:60"); }
 
+TEST(RandomPrograms, GiveTheirOwnResultOnSimulatedBlackwell) { expect_results_on({"sim:sm_100a"}, "0:60"); }
+
 void expect_results_on_gpu(const char* name) {
   try {
     own(tilert_device_release, tilert_device_open, name, nullptr);

@@ -72,13 +72,15 @@ TEST_F(Requests, NeedNoLessWorkspaceAtGreaterSizes) {
               HasSubstr("\"min(M, 32) * 65536\""));
 }
 
-class Assembly : public cli::Program, public testing::WithParamInterface<std::tuple<std::string, std::string>> {
+class Assembler : public cli::Program {
  protected:
   bool ptxas(std::string_view arguments) const {
     const std::string command = format("cd '{}' && ptxas {} >notes 2>&1", scratch_.folder(), arguments);
     return std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
   }
 };
+
+class Assembly : public Assembler, public testing::WithParamInterface<std::tuple<std::string, std::string>> {};
 
 TEST_P(Assembly, StaysInRegistersAndKeepsItsGemmsInFlight) {
   if (!ptxas("--version")) GTEST_SKIP() << "there is no ptxas on the PATH";
@@ -97,6 +99,68 @@ std::string label(const testing::TestParamInfo<Assembly::ParamType>& info) {
 
 INSTANTIATE_TEST_SUITE_P(, Assembly, testing::Combine(testing::Values("sm_90a", "sm_80"), testing::ValuesIn(kRequests)),
                          label);
+INSTANTIATE_TEST_SUITE_P(Newer, Assembly,
+                         testing::Combine(testing::Values("sm_86", "sm_89", "sm_100a", "sm_120a"),
+                                          testing::Values("std.gemm -D N=4096 -D K=4096",
+                                                          "std.attention -D heads=32 -D dim=128 -D causal=True")),
+                         label);
+
+/// Defaults must fit the smaller shared memories too.
+TEST_F(Requests, FitEveryTarget) {
+  for (const char* target : {"sm_75", "sm_86", "sm_100a", "sm_120a"}) {
+    for (const std::string& request : kRequests) {
+      if (std::regex_search(request, std::regex("attention|gemm|mla")))
+        output_of(format("compile {} --no-db --target {} --emit thread-ir", request, target));
+    }
+  }
+}
+
+struct Spelling {
+  std::string target;
+  std::string request;  ///< Of a file of the device tests, which check its results.
+  std::string version;
+  std::string instruction;
+};
+
+std::string product(std::string_view entry, std::string_view input, std::string_view sum) {
+  return format("products.py:{} -D M=64 -D N=32 -D K=128 -D dtype={} -D sum_dtype={}", entry, input, sum);
+}
+
+TEST_F(Assembler, TakesEachTargetsInstructionsInTheOldestPtx) {
+  if (!ptxas("--version")) GTEST_SKIP() << "there is no ptxas on the PATH";
+  const std::vector<Spelling> spellings{
+      {"sm_70", product("dense", "bfloat16", "float32"), "8.0", "fma.rn.f32"},
+      {"sm_75", product("dense", "float16", "float16"), "8.0", "m16n8k8.row.col.f16.f16.f16.f16"},
+      {"sm_75", product("dense", "uint8", "int32"), "8.0", "m8n8k16.row.col.s32.u8.u8"},
+      {"sm_75", product("dense", "int4", "int32"), "8.0", "m8n8k32.row.col.s32.s4.s4"},
+      {"sm_75", "matrix_instructions.py:saturating", "8.0", "m8n8k16.row.col.satfinite.s32.u8.s8"},
+      {"sm_80", product("dense", "float64", "float64"), "8.0", "m8n8k4.row.col.f64"},
+      {"sm_80", product("dense", "float8_e4m3fn", "float32"), "8.0", "m16n8k16.row.col.f32.f16.f16"},
+      {"sm_80", product("sparse", "float16", "float32"), "8.0", "mma.sp.sync.aligned.m16n8k32.row.col.f32.f16"},
+      {"sm_86", product("dense", "uint4", "int32"), "8.0", "m16n8k64.row.col.s32.u4.u4"},
+      {"sm_89", product("dense", "float8_e5m2", "float32"), "8.4", "m16n8k32.row.col.f32.e5m2.e5m2"},
+      {"sm_89", product("sparse", "int8", "int32"), "8.5", "ordered_metadata.sync.aligned.m16n8k64"},
+      {"sm_90a", product("sparse", "bfloat16", "float32"), "8.2", "wgmma.mma_async.sp.sync.aligned.m64n32k32"},
+      {"sm_100a", product("dense", "int8", "int32"), "8.6", "tcgen05.mma.cta_group::1.kind::i8"},
+      {"sm_100a", product("dense", "float32", "float32"), "8.6", "kind::tf32"},
+      {"sm_100a", "blackwell.py:by_roles -D M=256 -D K=256 -D blocks=2", "8.6", "tcgen05.mma.cta_group::2.kind::f16"},
+      {"sm_100a", "blackwell.py:block_scaled -D blocks=2", "8.6", "tcgen05.cp.cta_group::2"},
+      {"sm_100a", "blackwell.py:stealing -D blocks=8", "8.6", "clusterlaunchcontrol.try_cancel"},
+      {"sm_100a", "matrix_instructions.py:tensor_unit", "8.6", "kind::mxf8f6f4.block_scale"},
+      {"sm_120a", "products.py:scaled -D M=64 -D N=32 -D K=128", "8.7", "kind::mxf4nvf4.block_scale"},
+      {"sm_120a", "gemm.py:gemm", "8.7", "cp.async.bulk.tensor.2d.shared::cta.global"},
+  };
+  for (const auto& [target, request, version, instruction] : spellings) {
+    SCOPED_TRACE(format("{} for {}", request, target));
+    output_of(format("compile '{}/tests/device/kernels/'{} --no-db --target {} --emit asm -o kernel.ptx",
+                     TILERT_SOURCE_DIR, request, target));
+    const std::string ptx = read_file(scratch_.path("kernel.ptx"));
+    EXPECT_TRUE(ptx.find(".version " + version) != std::string::npos && ptx.find(instruction) != std::string::npos);
+    // ptxas 13 no longer knows Volta.
+    EXPECT_TRUE(ptxas(format("-arch={} kernel.ptx", target == "sm_70" ? "sm_75" : target)))
+        << read_file(scratch_.path("notes"));
+  }
+}
 
 }  // namespace
 }  // namespace tilert::standard

@@ -1,4 +1,4 @@
-"""Single matrix instructions. Each thread takes its registers from its own row of a tensor, as the test has laid them out."""
+"""Single matrix instructions. Each thread takes its registers from its own row of a tensor."""
 
 import tilelang
 import tilelang.language as T
