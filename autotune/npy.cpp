@@ -117,7 +117,7 @@ void reorder_from_fortran(Array& array) {
   array.bytes = std::move(ordered);
 }
 
-Array parse(std::string file) {
+Array parse(std::string&& file) {
   std::string_view data = file;
   const std::string header(take_header(data));
   file.erase(0, file.size() - data.size());
