@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "device.h"
 
 namespace tilert::device_test {
@@ -9,7 +11,11 @@ class Instructions : public DeviceTest {
  protected:
   void expect_emitter(const Type& type, const Type& sum, bool a_transposed, bool b_transposed, int warp_n) const {
     const int64_t n = 2L * warp_n;
-    const Product product(64, n, 128, small_integers);
+    const Product product(64, n, 128, [&](int64_t count) {
+      Values values = small_integers(count);
+      for (double& value : values) value = &type == &kUInt8 ? 60 * std::abs(value) : value;
+      return values;
+    });
     const Kernel kernel = compile("instructions.py", "emitter_gemm",
                                   {{"dtype", type},
                                    {"accum_dtype", sum},
@@ -28,6 +34,7 @@ TEST_P(Instructions, TheEmitterMultipliesEachTypeEitherWayRound) {
   expect_emitter(kBFloat16, kFloat32, true, false, 32);
   expect_emitter(kFloat16, kFloat16, false, false, 8);
   expect_emitter(kInt8, kInt32, true, true, 16);
+  expect_emitter(kUInt8, kInt32, false, true, 16);
   expect_emitter(kFloat32, kFloat32, false, false, 16);
 }
 

@@ -3,8 +3,6 @@
 import tilelang.language as T
 from tilelang.cuda.intrinsics import mma_layout
 
-_ABBREVIATIONS = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "int8": "int8", "int32": "int32"}
-
 
 def _element(tile, row, column):
     """The indices, in the tile's buffer, of an element of its last two dimensions."""
@@ -34,7 +32,8 @@ class TensorCoreIntrinEmitter:
         is_m_first=False,
         thread_var=None,
     ):
-        assert a_dtype == b_dtype and a_dtype in _ABBREVIATIONS, f"there is no mma.sync of {a_dtype} by {b_dtype}"
+        widths = {T.dtype(a_dtype).bits, T.dtype(b_dtype).bits}
+        assert widths in ({8}, {16}, {32}), f"this emitter cannot multiply {a_dtype} by {b_dtype}"
         assert warp_row_tiles % 16 == 0, f"warp_row_tiles must be a multiple of 16, not {warp_row_tiles}"
         assert warp_col_tiles % 8 == 0, f"warp_col_tiles must be a multiple of 8, not {warp_col_tiles}"
         self.a_dtype, self.b_dtype, self.accum_dtype = a_dtype, b_dtype, accum_dtype
@@ -91,7 +90,7 @@ class TensorCoreIntrinEmitter:
             self.mma_atom(A_local_buf, B_local_buf, C_local_buf, i, j)
 
     def mma_atom(self, A_local_buf, B_local_buf, C_local_buf, inst_m_idx, inst_n_idx, k_inner=0):
-        types = [_ABBREVIATIONS[dtype] for dtype in (self.a_dtype, self.b_dtype, self.accum_dtype)]
+        types = (self.a_dtype, self.b_dtype, self.accum_dtype)
         for half in range(self.n_dim // 8):
             a = inst_m_idx * self.local_size_a
             b = inst_n_idx * self.local_size_b + half * self.k_dim // 4

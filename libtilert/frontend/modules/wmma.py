@@ -21,7 +21,7 @@ _FORMS = {
     "uint4": (((8, 8, 32),), ("int32",)),
     "int1": (((8, 8, 128),), ("int32",)),
 }
-_HAVE_INSTRUCTIONS = ("float16", "bfloat16", "float32", "int8")
+_HAVE_INSTRUCTIONS = ("float16", "bfloat16", "float32", "int8", "uint8")
 
 
 class Fragment:
