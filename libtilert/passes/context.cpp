@@ -22,6 +22,11 @@ void expand_block(Context& context, Block& block, const std::function<void(Stmt,
     Block replacement;
     expand(*stmt, replacement);
     locate(replacement, stmt->location);
+    // Erasing and inserting would move the rest of a long block twice for each statement.
+    if (replacement.size() == 1) {
+      *stmt++ = std::move(replacement.front());
+      continue;
+    }
     stmt =
         block.insert(block.erase(stmt), std::move_iterator(replacement.begin()), std::move_iterator(replacement.end()));
     stmt += std::ssize(replacement);
