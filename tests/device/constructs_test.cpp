@@ -33,6 +33,11 @@ TEST_P(Constructs, Vectors) {
   check("slices_are_vectors");
 }
 
+TEST_P(Constructs, Layouts) {
+  check("iterations_run_where_their_layout_says");
+  check("a_wide_access_takes_neighbours_in_memory");
+}
+
 TEST_P(Constructs, Shifts) { check("a_shift_past_a_narrow_type_widens"); }
 
 TEST_P(Constructs, Schedulers) { check("schedulers_of_ones_own"); }

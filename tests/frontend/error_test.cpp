@@ -35,8 +35,13 @@ TEST(Errors, AValueCannotLeaveARunTimeBranchOrLoop) {
               reports("7:4: error: 'n' is a compile-time constant", "T.alloc_var"));
   EXPECT_THAT(statements("s = F[0]\nfor i in range(4):\n s += F[i]\nF[0] = s"),
               reports("8:10: error: 's' was set on line 7", "T.alloc_var"));
-  EXPECT_THAT(statements("kept = []\nfor i in range(4): kept.append(i)\nI[0] = kept[0]"),
+  EXPECT_THAT(statements("kept = []\nfor i in range(4): keep(kept, i)\nI[0] = kept[0]", "def keep(a, i): a.append(i)"),
               reports("7:3: error: this uses 'i' outside", "T.alloc_var"));
+  for (const char* change : {"a[0] = 1", "a.append(1)", "a += [1]"}) {
+    EXPECT_THAT(statements(format("a = [0]\nif x > 0:\n {}\nI[0] = a[-1]", change)),
+                reports("7:4: error: this list is a compile-time value", "on line 8"));
+  }
+  EXPECT_EQ(statements("a = [0]\nif x > 0:\n a[0] = 1\n I[0] = a[0]"), "if 0.0 < x { I[0] = 1 }");
 }
 
 TEST(Errors, RunTimeValuesInPlainCode) {

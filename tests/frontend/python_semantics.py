@@ -362,6 +362,22 @@ def check_options_of_dataclasses():
     assert enum.IntEnum("Size", {"small": 4})(4).name == "small"
 
 
+def check_flags():
+    class Use(enum.Flag):
+        BIAS = enum.auto()
+        MASK = enum.auto()
+        SINK = enum.auto()
+
+    class Access(enum.IntFlag):
+        READ = 1
+        WRITE = 2
+
+    both = Use.BIAS | Use.SINK
+    assert (both.value, Use.SINK in both, Use.MASK in both, bool(both & Use.MASK)) == (5, True, False, False)
+    assert ~both is Use.MASK and Use(5) == both and isinstance(both, Use)
+    assert (Access.READ | Access.WRITE) + 1 == 4 and Access.WRITE & 3 == 2
+
+
 def check_hooks_of_classes():
     class Table:
         subclasses: ClassVar = []

@@ -48,6 +48,18 @@ TEST(Python, TheEnvironmentHoldsOnlyWhatTheCallerGives) {
   EXPECT_THAT(statements("open('/etc/hostname')"), HasSubstr("open() is not available"));
 }
 
+TEST(Python, AFileSeesWhatItPutsInTheEnvironment) {
+  const Source source = kernel_of("I[0] = int(os.getenv('A', '1') + os.environ['B'])",
+                                  "import os, torch\nos.environ.setdefault('A', '5')\nos.environ['B'] = '6'\n"
+                                  "os.environ['C'] = str(torch.load('c'))");
+  EXPECT_THAT(outcome(source, {}, "k"), HasSubstr("I[0] = 56\n"));
+  EXPECT_THAT(outcome(source, {{"A", "7"}}, "k"), HasSubstr("I[0] = 76\n"));
+}
+
+TEST(Python, LoggingDoesNothing) {
+  EXPECT_EQ(statements("log.info('%d', 1)\nI[0] = 1", "import logging\nlog = logging.getLogger(__name__)"), "I[0] = 1");
+}
+
 std::string failure(const std::string& function_body) { return statements("f()", "def f():\n " + function_body); }
 
 TEST(Limits, Steps) {

@@ -74,7 +74,7 @@ TEST(Layouts, OfTensors) {
               HasSubstr("int64(i0 % 2) * 4 + int64(i0 // 2)"));
   EXPECT_THAT(annotated("{I: T.Layout((8,), lambda i: i * 2)}"), HasSubstr("needs more room than its shape"));
   EXPECT_THAT(annotated("{I: T.Layout((4,), lambda i: i)}"), HasSubstr("its layout has (4,)"));
-  EXPECT_THAT(annotated("{I: T.Layout((8,), lambda i: i).inverse()}"), HasSubstr("only a hint"));
+  EXPECT_THAT(annotated("{I: T.Layout((8,), lambda i: i ^ i >> 1).inverse()}"), HasSubstr("only a hint"));
 }
 
 // The values are those that TileLang 0.1.13 gives.

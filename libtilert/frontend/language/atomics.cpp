@@ -1,4 +1,5 @@
 #include "frontend/language/language.h"
+#include "frontend/language/layout_tables.h"
 #include "frontend/language/regions.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
@@ -58,7 +59,8 @@ Value atomic(Call& call, Combine combine) {
 Value add_neighbours(Call& call, int count) {
   const ir::Element to = to_element(call.in, call["dst"], call.describe("dst"));
   const ir::Element from = to_element(call.in, call["value"], call.describe("value"));
-  const auto moved = [](ir::Element element, const ir::Expr& step) {
+  const auto moved = [&](ir::Element element, const ir::Expr& step) {
+    if (const auto permuted = neighbours_in_memory(call.in, element, count)) return permuted(step);
     element.indices.back() = index_binary(ir::ExprKind::Add, element.indices.back(), step);
     return element;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/language/language.h"
+#include "frontend/language/layout_tables.h"
 #include "frontend/limits.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/operations.h"
@@ -205,6 +206,21 @@ Value thread_of(Call& call) {
   return to_list(call.in, {self(call).thread(at, ir::constant(0))});
 }
 
+Value inverse(Call& call) {
+  const Layout& layout = self(call);
+  auto* result = call.in.make<Layout>();
+  result->shape = layout.physical_shape();
+  const auto logical = layout.thread || !ir::as_integers(layout.shape) ? nullptr : invert(call.in, layout);
+  if (!logical) return result;
+  result->index = [logical, shape = result->shape](const Layout::Indices& at) {
+    ir::Expr offset = ir::constant(0);
+    for (size_t dim = 0; dim < at.size(); ++dim)
+      offset = offset * ir::cast(shape[dim], kInt32) + ir::cast(at[dim], kInt32);
+    return logical(offset);
+  };
+  return result;
+}
+
 Value is_equal(Call& call) {
   const Layout& a = self(call);
   const Layout& b = call.object<Layout>("other", "a layout");
@@ -227,11 +243,7 @@ void define_methods(Library& library) {
   method("expand", "self leading_shape", expand);
   method("reshape", "self shape", reshape);
   method("is_equal", "self other", is_equal);
-  method("inverse", "self", [](Call& call) {
-    auto* hint = call.in.make<Layout>();
-    hint->shape = self(call).physical_shape();
-    return hint;
-  });
+  method("inverse", "self", inverse);
   library.function("Layout.repeat", "self dim factor", repeat_layout);
   library.function("Fragment.repeat", "self repeats repeat_on_thread? lower_dim_first?", repeat_fragment);
   library.function("Fragment.replicate", "self replicate", replicate);

@@ -6,8 +6,10 @@
 #include "frontend/limits.h"
 #include "frontend/python/interpreter.h"
 #include "frontend/trace/buffers.h"
+#include "frontend/trace/builder.h"
 #include "ir/printer.h"
 #include "ir/tabulator.h"
+#include "ir/walk.h"
 #include "support/integer.h"
 
 namespace tilert::frontend {
@@ -80,6 +82,32 @@ bool gives_threads(const std::vector<Step>& steps, const Held& held, const std::
   return threads == held.threads;
 }
 
+const ir::IndexMap* index_map_of(Builder& builder, const ir::BufferRef& buffer) {
+  for (const ir::TensorAnnotation& each : builder.program.annotations) {
+    if (each.tensor == buffer && each.index_map) return &*each.index_map;
+  }
+  for (const ir::Allocation& each : builder.kernel().allocations) {
+    if (each.buffer == buffer && each.index_map) return &*each.index_map;
+  }
+  return nullptr;
+}
+
+ir::Expr offset_at(const ir::IndexMap& map, const Layout::Indices& at) {
+  ir::Rewriter rewriter;
+  for (size_t dim = 0; dim < at.size(); ++dim)
+    rewriter.bind(map.indices[dim], ir::cast(at[dim], map.indices[dim].type()));
+  return rewriter.rewrite(map.offset);
+}
+
+bool keeps_runs(const ir::IndexMap& map, const ir::Expr& row, int count) {
+  Layout::Indices first = map.indices;
+  first.back() = ir::counter("run", (row + (count - 1)) / count) * count;
+  Layout::Indices later = first;
+  const ir::Var step = ir::counter("step", ir::constant(count, row.type()));
+  later.back() = later.back() + step;
+  return (offset_at(map, later) - offset_at(map, first) - ir::cast(step, map.offset.type())).is_integer(0);
+}
+
 }  // namespace
 
 Column tabulate(Interpreter& in, const ir::Expr& expr, const std::vector<ir::Var>& indices,
@@ -137,6 +165,48 @@ std::optional<layout::FragmentLayout> as_digits(Interpreter& in, const Layout& f
     (thread == 0 ? result.registers : result.threads).push_back(replicates ? layout::Digit{digit.extent} : digit);
   }
   return result.canonical();
+}
+
+std::optional<layout::FragmentLayout> as_kept_digits(Interpreter& in, const Layout& fragment) {
+  std::optional<layout::FragmentLayout> digits = as_digits(in, fragment);
+  return digits && in.builder().kernel().threads % digits->thread_count() == 0 ? digits : std::nullopt;
+}
+
+std::function<Layout::Indices(const ir::Expr&)> invert(Interpreter& in, const Layout& layout) {
+  // As a fragment that gives each element to the thread with the number of its offset.
+  Layout spread;
+  spread.shape = layout.shape;
+  spread.thread = [map = flatten(in, layout).map](const Layout::Indices& at, const ir::Expr& /*replica*/) {
+    return offset_at(map, at);
+  };
+  const std::optional<layout::FragmentLayout> digits = as_digits(in, spread);
+  if (!digits || !digits->registers.empty()) return {};
+  return [digits](const ir::Expr& offset) {
+    Layout::Indices indices(digits->shape.size(), ir::constant(0));
+    ir::Expr rest = ir::cast(offset, kInt32);
+    for (const layout::Digit& digit : digits->threads) {
+      indices[digit.dim] = indices[digit.dim] + rest % digit.extent * digit.stride;
+      rest = rest / digit.extent;
+    }
+    return indices;
+  };
+}
+
+std::function<ir::Element(const ir::Expr&)> neighbours_in_memory(Interpreter& in, const ir::Element& first, int count) {
+  const ir::BufferRef& buffer = first.buffer;
+  const ir::IndexMap* map = index_map_of(in.builder(), buffer);
+  if (map == nullptr || count == 1 || keeps_runs(*map, buffer->shape.back(), count)) return {};
+  Layout layout;
+  layout.shape = buffer->shape;
+  layout.index = [map](const Layout::Indices& at) { return Layout::Indices{offset_at(*map, at)}; };
+  const bool is_small = buffer->constant_shape() && buffer->element_count() <= limits::kTileElements;
+  const auto inverse = is_small ? invert(in, layout) : nullptr;
+  if (!inverse)
+    throw unsupported("tilert cannot tell which elements of {} its layout puts side by side", buffer->name)
+        .note("access them one by one");
+  return [=, start = ir::cast(offset_at(*map, first.indices), kInt32)](const ir::Expr& step) {
+    return ir::Element{buffer, inverse(start + step)};
+  };
 }
 
 }  // namespace tilert::frontend

@@ -26,6 +26,16 @@ Held hold_elements(Interpreter& in, const Layout& fragment);
 /// Empty if no digits describe the fragment.
 std::optional<layout::FragmentLayout> as_digits(Interpreter& in, const Layout& fragment);
 
+/// The same, but empty too if the open kernel's threads cannot be dealt out so.
+std::optional<layout::FragmentLayout> as_kept_digits(Interpreter& in, const Layout& fragment);
+
+/// From an offset in memory to the indices of the element that lies there. Empty if no digits describe the layout.
+std::function<Layout::Indices(const ir::Expr&)> invert(Interpreter& in, const Layout& layout);
+
+/// From a distance below `count` to the element that lies that far after `first` in memory. Empty if that is simply
+/// the one so much further along its row.
+std::function<ir::Element(const ir::Expr&)> neighbours_in_memory(Interpreter& in, const ir::Element& first, int count);
+
 /// The value of `expr` at each point of `shape`, in row-major order.
 std::vector<int64_t> tabulate(Interpreter& in, const ir::Expr& expr, const std::vector<ir::Var>& indices,
                               const std::vector<int64_t>& shape);

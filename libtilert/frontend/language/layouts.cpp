@@ -35,9 +35,10 @@ ir::IndexMap index_map(Builder& builder, const ir::Buffer& tensor, const Layout&
 }
 
 /// Visits the entries of a dict whose keys are buffers.
-Value for_each_buffer(Call& call, const std::function<void(const ir::BufferRef&, const Value&)>& visit) {
+Value for_each_buffer(Call& call, const char* parameter,
+                      const std::function<void(const ir::BufferRef&, const Value&)>& visit) {
   for (const auto& [key, value] :
-       std::vector(to_dict(call["map"], format("the argument of {}", call.name)).entries())) {
+       std::vector(to_dict(call[parameter], format("the argument of {}", call.name)).entries())) {
     const ir::BufferRef buffer = to_region(call.in, key, "a key").buffer;
     if (buffer->scope == ir::Scope::Global && buffer->base)
       throw unsupported("tilert annotates whole tensors, not the view {}", buffer->name);
@@ -111,21 +112,23 @@ void annotate_tile(Interpreter& in, const ir::BufferRef& buffer, const Layout& l
 }
 
 Value annotate_layout(Call& call) {
-  return for_each_buffer(call, [&](const ir::BufferRef& buffer, const Value& given) {
+  return for_each_buffer(call, "layout_map", [&](const ir::BufferRef& buffer, const Value& given) {
     Builder& builder = call.in.builder();
     const Layout layout =
         given.as<Layout>() != nullptr ? *given.as<Layout>() : layout_from(call.in, buffer->shape, given);
     if (buffer->scope == ir::Scope::Global) annotate_tensor(builder, buffer, layout);
     if (buffer->scope == ir::Scope::Shared) annotate_tile(call.in, buffer, layout);
-    // No kernel can tell which thread holds an element, so a fragment layout that tilert cannot keep is only a hint.
-    if (buffer->scope == ir::Scope::Fragment && layout.thread && !buffer->base && !builder.reducers.contains(buffer) &&
-        std::ranges::equal(layout.shape, buffer->shape, ir::same))
-      allocation_of(builder, buffer).layout = as_digits(call.in, layout);
+    if (buffer->scope != ir::Scope::Fragment || !layout.thread || builder.reducers.contains(buffer) ||
+        !std::ranges::equal(layout.shape, buffer->shape, ir::same))
+      return;
+    const std::optional<layout::FragmentLayout> digits = buffer->base ? std::nullopt : as_kept_digits(call.in, layout);
+    if (digits) allocation_of(builder, buffer).layout = digits;
+    if (!digits) builder.unkept_layouts[buffer] = given;
   });
 }
 
 Value annotate_safe_value(Call& call) {
-  return for_each_buffer(call, [&](const ir::BufferRef& tensor, const Value& value) {
+  return for_each_buffer(call, "safe_value_map", [&](const ir::BufferRef& tensor, const Value& value) {
     if (tensor->scope != ir::Scope::Global) return;
     to_real(value, "a safe value");
     call.in.builder().annotation(tensor).safe_value = to_expr(value, tensor->type, "a safe value");
@@ -135,8 +138,8 @@ Value annotate_safe_value(Call& call) {
 }  // namespace
 
 void define_layouts(Library& library) {
-  library.function("T.annotate_layout", "map", annotate_layout);
-  library.function("T.annotate_safe_value", "map", annotate_safe_value);
+  library.function("T.annotate_layout", "layout_map", annotate_layout);
+  library.function("T.annotate_safe_value", "safe_value_map", annotate_safe_value);
 }
 
 }  // namespace tilert::frontend

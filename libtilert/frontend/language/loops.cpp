@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frontend/language/language.h"
+#include "frontend/language/loop_layouts.h"
 #include "frontend/language/reducers.h"
 #include "frontend/language/threads.h"
 #include "frontend/python/containers.h"
@@ -87,8 +88,10 @@ std::vector<ir::Expr> extents_of(const Call& call) {
   return extents;
 }
 
-void trace_parallel(Builder& builder, const Body& body, const std::vector<ir::Expr>& extents, const ir::Expr& start) {
-  builder.kernel();
+void trace_parallel(Interpreter& in, const Body& body, const std::vector<ir::Expr>& extents, const ir::Expr& start,
+                    const Layout* layout = nullptr) {
+  Builder& builder = in.builder();
+  const size_t first_own = builder.kernel().allocations.size();
   ir::Parallel loop{.extents = extents};
   for (const ir::Expr& extent : extents)
     loop.indices.push_back(ir::counter(body.name(loop.indices.size(), "i"), extent));
@@ -97,6 +100,7 @@ void trace_parallel(Builder& builder, const Body& body, const std::vector<ir::Ex
   loop.body = builder.nested(FrameKind::Parallel, loop.indices, [&] { body.trace(indices); });
   const auto is_empty = [](const ir::Expr& extent) { return extent.range().max <= 0; };
   if (std::ranges::any_of(extents, is_empty)) return;
+  if (!builder.is_inside(FrameKind::Parallel)) follow_layouts(in, loop, layout, first_own);
   const bool may_reduce = !builder.reducers.empty() && !builder.is_inside(FrameKind::Parallel);
   may_reduce ? emit_with_reductions(builder, std::move(loop)) : builder.emit(std::move(loop));
 }
@@ -151,13 +155,14 @@ void define_loops(Library& library) {
                    [](Call& call) { return serial_loop(call, {.unroll = true, .is_vector = true}); });
   library.function("T.Pipelined", "start stop? num_stages? order? stage? sync? group? annotations?", pipelined);
   library.function("T.Parallel", "*extents coalesced_width? loop_layout? prefer_async? annotations?", [](Call& call) {
-    return make_loop(call, [extents = extents_of(call)](Builder& builder, const Body& body) {
-      trace_parallel(builder, body, extents, ir::constant(0));
+    const Layout* layout = call.has("loop_layout") ? &call.object<Layout>("loop_layout", "a T.Fragment") : nullptr;
+    return make_loop(call, [&in = call.in, extents = extents_of(call), layout](Builder& /*builder*/, const Body& body) {
+      trace_parallel(in, body, extents, ir::constant(0), layout);
     });
   });
   library.function("T.parallel", "start stop? * annotations?", [](Call& call) {
-    return make_loop(call, [steps = Steps::of(call)](Builder& builder, const Body& body) {
-      trace_parallel(builder, body, {steps.count}, steps.start);
+    return make_loop(call, [&in = call.in, steps = Steps::of(call)](Builder& /*builder*/, const Body& body) {
+      trace_parallel(in, body, {steps.count}, steps.start);
     });
   });
   library.function("T.grid", "*extents", grid);

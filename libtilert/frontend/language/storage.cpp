@@ -162,6 +162,13 @@ Value as_list(Interpreter& in, const std::vector<ir::Expr>& exprs) {
   return make_list(in, std::move(values));
 }
 
+/// The elements that hold a vector of so many lanes, from the index `begin` on.
+std::vector<ir::Element> run_at(const Call& call, int lanes) {
+  ir::Region run = to_region(call.in, get_item(call.in, call["self"], call["begin"]), call.describe("begin"));
+  run.extents.back() = ir::constant(std::max(lanes / run.buffer->type.lanes, 1));
+  return lanes_of(run);
+}
+
 void define_attributes(Library& library) {
   const auto self = [](const Call& call) { return *as_region(call["self"]); };
   library.property("Buffer.shape BufferRegion.shape", [=](Call& call) { return as_list(call.in, self(call).extents); });
@@ -172,6 +179,19 @@ void define_attributes(Library& library) {
   library.property("Buffer.elem_offset", [](Call& /*call*/) { return 0; });
   library.property("Buffer.data", [](Call& call) { return call["self"]; });
   library.property("BufferRegion.buffer", [=](Call& call) { return call.in.make<BufferValue>(self(call).buffer); });
+  library.function("Buffer.get_flattened_buffer", "self", [=](Call& call) {
+    const Value count =
+        frontend::call(call.in, *call.in.library.find("math.prod"), {{as_list(call.in, self(call).extents)}});
+    return frontend::call(call.in, *call.in.library.find("T.reshape"), {{call["self"], count}});
+  });
+  library.function("Buffer.vload", "self begin dtype?", [](Call& call) {
+    const bool has_type = call.has("dtype");
+    return load_lanes(run_at(call, has_type ? to_dtype(call["dtype"], call.describe("dtype")).lanes : 1));
+  });
+  library.function("Buffer.vstore", "self begin value", [](Call& call) {
+    store_lanes(call.in, run_at(call, to_expr(call["value"], call.describe("value")).type().lanes), call["value"]);
+    return Value();
+  });
   library.function("Buffer.scope", "self", [=](Call& call) {
     return std::ranges::find(kScopes, self(call).buffer->scope, &std::pair<std::string, Scope>::second)->first;
   });

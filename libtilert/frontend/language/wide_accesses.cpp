@@ -1,6 +1,7 @@
 // Loads and stores of several neighbouring elements by one thread.
 
 #include "frontend/language/language.h"
+#include "frontend/language/layout_tables.h"
 #include "frontend/language/threads.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
@@ -23,6 +24,7 @@ class Run {
       throw mistake("{} moves {} bits, less than an element of {}", call.name, bits, buffer.name);
     for (ir::Expr& index : first_.indices) index = builder_.snapshot(index, "index");
     count_ = bits / buffer.type.bits();
+    permuted_ = neighbours_in_memory(call.in, first_, count_);
     registers_ = builder_.allocate({"lanes", buffer.type, ir::Scope::Local, {ir::constant(count_)}});
   }
 
@@ -31,6 +33,11 @@ class Run {
 
   /// Calls `move` with each element and its register, under a run-time condition.
   void move_if(const ir::Expr& condition, const std::function<void(const ir::Element&, const ir::Element&)>& move) {
+    if (permuted_) {
+      return builder_.when(condition, [&] {
+        for (const ir::Element& held : registers()) move(permuted_(held.indices[0]), held);
+      });
+    }
     const auto loop = [&](bool is_in_one_row) {
       builder_.for_each(
           {ir::constant(count_)},
@@ -56,6 +63,7 @@ class Run {
   Builder& builder_;
   ir::Element first_;
   int count_ = 1;
+  std::function<ir::Element(const ir::Expr&)> permuted_;
   ir::BufferRef registers_;
 };
 

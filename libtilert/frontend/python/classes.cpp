@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "frontend/python/containers.h"
 #include "frontend/python/functions.h"
@@ -235,17 +236,18 @@ Class::Class(std::string name, const Values& bases) : name(std::move(name)), lin
       std::tie(kind, fields, is_frozen) = std::tie(parent->kind, parent->fields, parent->is_frozen);
       builtin_base = parent->builtin_base;
       mixes_in_value = mixes_in_value || parent->mixes_in_value;
-      prints_value = parent->prints_value;
+      std::tie(prints_value, is_flag) = std::tie(parent->prints_value, parent->is_flag);
       continue;
     }
     const std::string known = library_name(base);
+    is_flag = is_flag || known == "enum.Flag" || known == "enum.IntFlag";
     if (known == "typing.NamedTuple") kind = Kind::NamedTuple;
-    if (known == "enum.Enum" || known == "enum.IntEnum" || known == "enum.StrEnum") kind = Kind::Enum;
+    if (known == "enum.Enum" || known == "enum.IntEnum" || known == "enum.StrEnum" || is_flag) kind = Kind::Enum;
     if (exception_bases().contains(known)) std::tie(kind, builtin_base) = std::pair(Kind::Exception, known);
-    if (known == "enum.Flag" || known == "enum.IntFlag" || known == "dict" || known == "list" || known == "tuple")
+    if (known == "dict" || known == "list" || known == "tuple")
       throw unsupported("tilert cannot derive a class from {}", known);
     numbers_by_name_ = numbers_by_name_ || known == "enum.StrEnum";
-    prints_value = prints_value || known == "enum.IntEnum" || known == "enum.StrEnum";
+    prints_value = prints_value || known == "enum.IntEnum" || known == "enum.IntFlag" || known == "enum.StrEnum";
     mixes_in_value = mixes_in_value || prints_value || known == "int" || known == "str";
   }
   if (mixes_in_value && kind != Kind::Enum) throw unsupported("only an enum can derive from int or str in tilert");
@@ -260,6 +262,7 @@ Value Class::admit(Interpreter& in, const std::string& member, const Value& valu
     const Value last = enumerators.empty() ? 0 : get_attribute(in, enumerators.back(), "value");
     payload = numbers_by_name_ ? frontend::call(in, get_attribute(in, member, "lower"), {})
                                : binary(in, ast::Operator::Add, last, 1);
+    if (is_flag) payload = Int{1} << std::bit_width(static_cast<uint64_t>(to_integer(last, "a flag")));
   }
   for (const Value& earlier : enumerators) {
     if (equal(in, get_attribute(in, earlier, "value"), payload)) return earlier;
@@ -267,6 +270,19 @@ Value Class::admit(Interpreter& in, const std::string& member, const Value& valu
   auto* enumerator = in.make<Instance>(this);
   enumerator->attributes = {{"name", member}, {"value", payload}};
   return enumerators.emplace_back(enumerator);
+}
+
+Value Class::combination(Interpreter& in, Int bits) {
+  for (const Value& each : enumerators) {
+    if (get_attribute(in, each, "value").integer() == bits) return each;
+  }
+  const auto [found, is_new] = combinations_.try_emplace(bits);
+  if (is_new) {
+    auto* made = in.make<Instance>(this);
+    made->attributes = {{"name", {}}, {"value", bits}};
+    found->second = made;
+  }
+  return found->second;
 }
 
 void Class::finish(Interpreter& in) {
@@ -375,6 +391,7 @@ Value Class::call(Interpreter& in, Arguments arguments) {
     for (const Value& each : enumerators) {
       if (each.object() == wanted.object() || equal(in, get_attribute(in, each, "value"), wanted)) return each;
     }
+    if (is_flag && wanted.integer()) return combination(in, *wanted.integer());
     raise("ValueError", "{} is not a valid {}", frontend::repr(in, wanted), name);
   }
   auto* instance = in.make<Instance>(this);
@@ -493,6 +510,17 @@ std::optional<Value> call_operator(Interpreter& in, ast::Operator op, const Valu
   };
   const std::optional<Value> result = try_method(a, format("__{}__", name), b);
   return result ? result : try_method(b, format("__r{}__", name), a);
+}
+
+std::optional<Value> combine_flags(Interpreter& in, ast::Operator op, const Value& a, const Value& b) {
+  using enum ast::Operator;
+  Class* type = class_of(a);
+  if (type == nullptr || !type->is_flag || class_of(b) != type) return std::nullopt;
+  const Value first = get_attribute(in, a, "value");
+  const Value second = get_attribute(in, b, "value");
+  if (op == In || op == NotIn) return equal(in, binary(in, BitAnd, first, second), first) == (op == In);
+  if (op != BitAnd && op != BitOr && op != BitXor) return std::nullopt;
+  return type->combination(in, to_integer(binary(in, op, first, second), "a flag"));
 }
 
 bool is_instance(Interpreter& in, const Value& value, const Value& type) {

@@ -46,6 +46,8 @@ class Class final : public Object {
   Value setter_of(const std::string& member) const;
   /// A member as `self` sees it, bound if it is a method. `skip` leaves out that many classes of the lineage.
   std::optional<Value> member_for(Interpreter& in, const Value& self, const std::string& member, size_t skip = 0);
+  /// The member of a flag that has just these bits.
+  Value combination(Interpreter& in, Int bits);
   /// "Name(a=1, b=2)".
   std::string spell(Interpreter& in, const Values& field_values) const;
 
@@ -62,6 +64,7 @@ class Class final : public Object {
   Values enumerators;
   bool mixes_in_value = false;  ///< Its enumerators are ints or strings too.
   bool prints_value = false;
+  bool is_flag = false;
 
  private:
   Values bind_fields(Interpreter& in, Arguments arguments) const;
@@ -69,6 +72,7 @@ class Class final : public Object {
   bool numbers_by_name_ = false;
   size_t first_keyword_only_ = SIZE_MAX;  ///< Among `annotated`.
   std::set<std::string> init_only_;
+  std::map<Int, Value> combinations_;
 };
 
 class Instance final : public Object {
@@ -98,6 +102,8 @@ class Instance final : public Object {
 std::optional<Value> call_special(Interpreter& in, const Value& object, const std::string& method, Values arguments);
 /// Calls `__add__` or `__radd__` and their kin, if an operand has one.
 std::optional<Value> call_operator(Interpreter& in, ast::Operator op, const Value& a, const Value& b);
+/// `&`, `|`, `^` and `in` on the members of a flag; empty for anything else.
+std::optional<Value> combine_flags(Interpreter& in, ast::Operator op, const Value& a, const Value& b);
 bool is_instance(Interpreter& in, const Value& value, const Value& type);
 /// The class of an instance or a named tuple, or null.
 Class* class_of(const Value& value);

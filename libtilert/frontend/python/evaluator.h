@@ -44,6 +44,8 @@ class Evaluator {
   virtual Flow run_scope(const ast::Block& block) { return run(block); }
   /// A construct that is a statement by itself, or is assigned.
   virtual Flow leave_open(const ast::Stmt& stmt, const Value& construct);
+  /// The code itself, and not a function that it calls, is changing a list, a dict or an instance.
+  virtual void on_change(const Value& /*object*/) {}
   virtual Flow jump(Flow flow) { return flow; }
 
   void assign(const ast::Expr& target, const Value& value);

@@ -9,6 +9,7 @@
 #include "frontend/syntax/parser.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
+#include "frontend/trace/builder.h"
 
 namespace tilert::frontend {
 namespace {
@@ -22,7 +23,20 @@ Value number(const std::string& literal) {
 }
 
 /// Naming a `T.alloc_var` reads it.
-Value read(const Value& value) { return value.as<Reference>() != nullptr ? underlying(value) : value; }
+Value read(const Interpreter& in, const Value& value) {
+  if (in.tracing != nullptr) in.tracing->check_settled(value.object());
+  return value.as<Reference>() != nullptr ? underlying(value) : value;
+}
+
+/// The list, dict or set that calling `callee` changes, or None.
+Value changed_by(const Value& callee) {
+  static const std::vector<std::string> kMethods = split_words(
+      "list.append list.extend list.insert list.pop list.remove list.reverse list.sort dict.pop dict.update set.add "
+      "set.discard set.remove set.update");
+  const auto* method = callee.as<Partial>();
+  const auto* native = method != nullptr && !method->given.positional.empty() ? method->function.as<Native>() : nullptr;
+  return native != nullptr && std::ranges::count(kMethods, native->name) > 0 ? method->given.positional[0] : Value();
+}
 
 }  // namespace
 
@@ -53,8 +67,8 @@ Value Evaluator::dispatch(const ast::Expr& expr, const std::string& result_name)
     case Kind::Number: return number(expr.text);
     case Kind::String: return in_.account(expr.text);
     case Kind::FormattedString: return formatted(expr);
-    case Kind::Name: return read(environment_.lookup(in_, expr.text));
-    case Kind::Attribute: return read(get_attribute(in_, evaluate(expr[0]), expr.text));
+    case Kind::Name: return read(in_, environment_.lookup(in_, expr.text));
+    case Kind::Attribute: return read(in_, get_attribute(in_, evaluate(expr[0]), expr.text));
     case Kind::Subscript: {
       const Values parts = elements(expr.operands);
       return get_item(in_, parts[0], parts[1]);
@@ -150,6 +164,7 @@ Value Evaluator::call_expression(const ast::Expr& expr, const std::string& resul
     }
   }
   const Temporarily here(in_.location, expr.location ? expr.location : in_.location);
+  on_change(changed_by(callee));
   return call(in_, callee, std::move(arguments));
 }
 

@@ -58,7 +58,7 @@ Interpreter::Interpreter(const Library& library, const Source& source, const Par
 
 Interpreter::~Interpreter() = default;
 
-void Interpreter::own(Object* object) { heap_.push_back(std::unique_ptr<Object>(object)); }
+void Interpreter::own(Object* object) { heap_.emplace_back(object)->made_at = now(); }
 
 Interpreter::Step::Step(Interpreter& in) : in_(in) {
   in.count_steps(1);

@@ -77,6 +77,7 @@ class Interpreter {
 
   const Library& library;
   GivenParameters parameters;
+  std::map<std::string, Value> environment;  ///< What the source has put in `os.environ`.
   Manifest manifest;
   std::unique_ptr<Modules> modules;
   Builder* tracing = nullptr;

@@ -34,6 +34,10 @@ bool is_mutable(const Value& value) {
          value.as<Class>() != nullptr;
 }
 
+bool holds_environment(const Value& value) {
+  return value.type_name() == "environ" || (value.as<External>() != nullptr && value.as<External>()->path == "os");
+}
+
 }  // namespace
 
 Module::Module(std::string name, std::string package, const std::shared_ptr<const SourceFile>& file)
@@ -115,6 +119,16 @@ void Module::apply_changes(Interpreter& in, const std::string& global, size_t bo
   }
 }
 
+void Module::apply_to_environment(Interpreter& in, const std::string& global, size_t bound_at) {
+  const std::set<size_t>& changers = changers_[global];
+  for (auto at = changers.upper_bound(bound_at); at != changers.end() && *at < position; ++at) {
+    try {
+      run(in, *at);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): most of what a file does with `os` is for its host.
+    }
+  }
+}
+
 std::optional<Value> Module::find(Interpreter& in, const std::string& global) {
   if (position == end() && outcomes_.back().bindings.contains(global)) return outcomes_.back().bindings[global];
   if (not_overridden && !not_overridden->contains(global)) {
@@ -130,6 +144,7 @@ std::optional<Value> Module::find(Interpreter& in, const std::string& global) {
     const auto& bindings = outcomes_[at].bindings;
     if (const auto bound = bindings.find(global); bound != bindings.end()) {
       if (bound->second && is_mutable(*bound->second)) apply_changes(in, global, at);
+      if (bound->second && holds_environment(*bound->second)) apply_to_environment(in, global, at);
       return bound->second;
     }
     // A star import is recorded as a binding of "*" and the name of its module.

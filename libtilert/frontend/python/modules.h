@@ -53,6 +53,7 @@ class Module final : public Object {
   void index(size_t at);
   void run(Interpreter& in, size_t at);
   void apply_changes(Interpreter& in, const std::string& global, size_t bound_at);
+  void apply_to_environment(Interpreter& in, const std::string& global, size_t bound_at);
 
   std::vector<Outcome> outcomes_;  ///< One for each statement, and one for `global` assignments after the last.
   std::map<std::string, std::set<size_t>> binders_;

@@ -131,6 +131,7 @@ bool truth(Interpreter& in, const Value& given, std::string_view what) {
     return sequence->kind == Sequence::Kind::Iterator || !sequence->elements.empty();
   if (const auto* dict = value.as<Dict>()) return !dict->entries().empty();
   if (value.as<Range>() != nullptr) return !iterate(in, value).empty();
+  if (class_of(value) != nullptr && class_of(value)->is_flag) return truth(in, get_attribute(in, value, "value"));
   for (const char* method : {"__bool__", "__len__"}) {
     if (const auto answer = call_special(in, value, method, {})) return truth(in, *answer, what);
   }
@@ -199,6 +200,7 @@ Values sorted(Interpreter& in, const Values& values, const Value& key, bool reve
 
 Value binary(Interpreter& in, ast::Operator op, const Value& left, const Value& right) {
   if (op == Is || op == IsNot) return identical(left, right) == (op == Is);
+  if (std::optional<Value> flags = combine_flags(in, op, left, right)) return *std::move(flags);
   if (op == In || op == NotIn) return contains(in, underlying(right), underlying(left)) == (op == In);
   const Value a = as_operand(left);
   const Value b = as_operand(right);
@@ -220,6 +222,11 @@ Value binary(Interpreter& in, ast::Operator op, const Value& left, const Value& 
 }
 
 Value unary(Interpreter& in, ast::Operator op, const Value& given) {
+  if (Class* type = class_of(given); op == Invert && type != nullptr && type->is_flag) {
+    Value all = given;
+    for (const Value& each : type->enumerators) all = binary(in, BitOr, all, each);
+    return binary(in, BitXor, all, given);
+  }
   const Value value = underlying(given);
   if (value.expr() != nullptr) {
     Value result = in.account(typed_unary(op, *value.expr()));

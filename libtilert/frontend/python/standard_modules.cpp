@@ -177,23 +177,39 @@ Value copy_of(Interpreter& in, const Value& original, bool is_deep) {
 }
 
 /// The caller's parameters stand in for the process's environment, so a kernel is the same wherever it is compiled.
+Value environment_variable(Interpreter& in, const std::string& name) {
+  const std::optional<Value> given = in.parameters.take(in, name);
+  if (in.environment.contains(name)) return in.environment.at(name);
+  return given ? str(in, *given) : Value();
+}
+
 class Environ final : public Object {
  public:
   std::string type_name() const override { return "environ"; }
   Value item(Interpreter& in, const Value& key) override {
     const std::string& name = to_text(key, "the name of an environment variable");
-    const std::optional<Value> given = in.parameters.take(in, name);
-    if (!given) throw Exception("KeyError", in.parameters.missing(name));
-    return str(in, *given);
+    const Value value = environment_variable(in, name);
+    if (value.is_none()) throw Exception("KeyError", in.parameters.missing(name));
+    return value;
   }
-  /// What a file sets there is meant for TileLang or the CUDA runtime.
-  void set_item(Interpreter& /*in*/, const Value& /*key*/, const Value& /*value*/) override {}
+  void set_item(Interpreter& in, const Value& key, const Value& value) override {
+    in.allocate(sizeof(Class::Field));
+    in.environment[to_text(key, "the name of an environment variable")] = value;
+  }
 };
 
 Value getenv(Call& call) {
-  const std::optional<Value> given = call.in.parameters.take(call.in, call.text("key"));
-  return given ? str(call.in, *given) : call["default"];
+  const Value old = environment_variable(call.in, call.text("key"));
+  if (call.name == "environ.pop") Environ().set_item(call.in, call["key"], {});
+  if (call.name == "environ.setdefault" && old.is_none()) Environ().set_item(call.in, call["key"], call["default"]);
+  return old.is_none() ? call["default"] : old;
 }
+
+/// It logs nothing, since the library never prints.
+class Logger final : public Object {
+ public:
+  std::string type_name() const override { return "logging"; }
+};
 
 void define_functional_modules(Library& library) {
   library.function("itertools.product", "*iterables repeat?", product);
@@ -246,10 +262,19 @@ void define_standard_modules(Library& library) {
   library.function("sys.exit exit", "status?", [](Call& call) -> Value {
     throw mistake("the file exits here, with {}", repr(call.in, call["status"]));
   });
-  library.function("warnings.warn", "*arguments **options", [](Call& /*call*/) { return Value(); });
+  library.function("logging.getLogger", "name?", [](Call& call) { return call.in.make<Logger>(); });
+  library.function(
+      "warnings.warn logging.debug logging.info logging.warning logging.error logging.exception logging.critical "
+      "logging.log logging.setLevel logging.addHandler logging.isEnabledFor",
+      "*arguments **options", [](Call& /*call*/) { return Value(); });
   library.property("os.environ", [](Call& call) { return call.in.make<Environ>(); });
   library.function("os.getenv", "key default?", getenv);
   library.function("environ.get environ.pop environ.setdefault", "self key default?", getenv);
+  library.function("environ.update", "self entries", [](Call& call) {
+    for (const auto& [key, value] : to_dict(call["entries"], call.describe("entries")).entries())
+      Environ().set_item(call.in, key, value);
+    return Value();
+  });
   library.function("environ.__contains__", "self key", [](Call& call) { return !getenv(call).is_none(); });
 }
 

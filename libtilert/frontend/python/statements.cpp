@@ -107,6 +107,7 @@ void Evaluator::assign(const ast::Expr& target, const Value& value) {
     if (target.is(ExprKind::Starred)) throw mistake("a starred target must be in a list or tuple");
     const Value object = evaluate(target[0]);
     if (target.is(ExprKind::Subscript)) return store(object, evaluate(target[1]), value);
+    on_change(object);
     set_attribute(in_, object, target.text, value);
   } catch (Error& error) {
     error.locate(target.location);
@@ -130,6 +131,7 @@ void Evaluator::unpack(const ast::Expr& targets, Values values) {
 void Evaluator::store(const Value& object, const Value& index, const Value& value) {
   if (object.as<BufferValue>() != nullptr || object.expr() != nullptr) throw needs_tracing("a store to a buffer");
   if (object.object() == nullptr) wrong_type(object, "what is assigned into", "a buffer, a list or a dict");
+  if (object.as<Instance>() == nullptr) on_change(object);
   object.object()->set_item(in_, index, value);
 }
 
@@ -158,6 +160,7 @@ void Evaluator::update(const ast::Stmt& stmt) {
                          : stmt.op == ast::Operator::BitOr && old.as<Dict>() != nullptr ? "update"
                                                                                         : nullptr;
     if (method == nullptr) return binary(in_, stmt.op, old, operand);
+    on_change(old);
     call(in_, get_attribute(in_, old, method), {{operand}});
     return old;
   };

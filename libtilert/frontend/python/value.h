@@ -96,6 +96,8 @@ class Object {
   virtual Value item(Interpreter& in, const Value& index);
   virtual void set_item(Interpreter& in, const Value& index, const Value& value);
   virtual Values items(Interpreter& in);
+
+  int64_t made_at = 0;  ///< By Interpreter::now.
 };
 
 /// Throws the TypeError that `what` must be `wanted` and not `found`, or says why `found` cannot be known.

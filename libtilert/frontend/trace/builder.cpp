@@ -246,6 +246,23 @@ ir::Kernel& Builder::kernel() {
 
 bool Builder::is_inside(Kind kind) const { return std::ranges::find(frames_, kind, &Frame::kind) != frames_.end(); }
 
+void Builder::note_change(const Object* object) {
+  const auto innermost =
+      std::find_if(frames_.rbegin(), frames_.rend(), [](const Frame& frame) { return frame.kind >= Kind::Branch; });
+  if (object != nullptr && innermost != frames_.rend() && object->made_at <= innermost->opened_at)
+    changes_[object] = {innermost->lifetime, in_.location};
+}
+
+void Builder::check_settled(const Object* object) const {
+  const auto found = changes_.find(object);
+  if (found == changes_.end() || !found->second.first.expired()) return;
+  throw compile_error(found->second.second,
+                      "this {} is a compile-time value, so it cannot be changed in a run-time branch or loop and then "
+                      "used outside it, on line {}",
+                      object->type_name(), in_.location.line)
+      .note("to carry values out of a branch or loop, keep them in T.alloc_var or T.alloc_local");
+}
+
 ir::Program Builder::finish() {
   if (program.kernels.empty()) throw mistake("{} launches nothing", program.name).note("add 'with T.Kernel(...):'");
   ir::append(program.kernels.back().body, std::move(frames_.back().block));

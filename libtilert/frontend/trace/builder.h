@@ -72,6 +72,11 @@ class Builder {
   bool is_inside(Frame::Kind kind) const;
   const std::vector<Frame>& frames() const { return frames_; }
 
+  /// Says that a compile-time object is being changed here. Under a run-time condition or in a loop, it then has no one
+  /// value afterwards, and `check_settled` throws.
+  void note_change(const Object* object);
+  void check_settled(const Object* object) const;
+
   ir::Program finish();
 
   ir::Program program;
@@ -81,11 +86,12 @@ class Builder {
   std::unordered_set<ir::BufferRef> variables;         ///< What `T.alloc_var` made.
   std::unordered_set<ir::BufferRef> cluster_barriers;  ///< What `T.alloc_cluster_barrier` made.
   std::unordered_map<ir::BufferRef, Reducer> reducers;
-  std::vector<ir::BufferRef> overlapping;  ///< What `T.annotate_restrict_buffers` named.
-  Value reduce_scope;                      ///< The `T.comm_reducer` of the open `T.attr`.
-  Value random_stream;                     ///< Of the open kernel's latest `T.rng_init`,
-  ir::BufferRef barrier_pool;              ///< and of its `T.create_barriers`.
-  ir::Expr open_condition;                 ///< Of the `with T.If` whose arms come next.
+  std::unordered_map<ir::BufferRef, Value> unkept_layouts;  ///< Of fragments, where the passes cannot be given them.
+  std::vector<ir::BufferRef> overlapping;                   ///< What `T.annotate_restrict_buffers` named.
+  Value reduce_scope;                                       ///< The `T.comm_reducer` of the open `T.attr`.
+  Value random_stream;                                      ///< Of the open kernel's latest `T.rng_init`,
+  ir::BufferRef barrier_pool;                               ///< and of its `T.create_barriers`.
+  ir::Expr open_condition;                                  ///< Of the `with T.If` whose arms come next.
 
  private:
   void check_use(const ir::Expr& expr);
@@ -101,6 +107,7 @@ class Builder {
   std::unordered_set<const ir::ExprNode*> visible_;
   std::unordered_set<ir::BufferRef> owned_;
   std::unordered_map<const ir::ExprNode*, std::pair<ir::Var, ir::Expr>> sources_;
+  std::unordered_map<const Object*, std::pair<std::weak_ptr<const void>, Location>> changes_;
   int64_t statements_ = 0;
 };
 

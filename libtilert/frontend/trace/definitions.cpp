@@ -16,6 +16,8 @@ namespace {
 
 /// Adds a tensor or a scalar to the program, and gives what its name stands for.
 Value declare_parameter(Interpreter& in, const std::string& name, const Value& annotation, const Location& location) {
+  // As in `bias: T.Tensor(n) if has_bias else None`.
+  if (annotation.is_none()) return {};
   try {
     if (const auto* type = annotation.as<TensorType>()) {
       ir::Buffer buffer = type->buffer;

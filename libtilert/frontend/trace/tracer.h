@@ -35,6 +35,7 @@ class Tracer : public Evaluator {
   Flow loop_while(const ast::Stmt& stmt) override;
   Flow run_scope(const ast::Block& block) override;
   Flow leave_open(const ast::Stmt& stmt, const Value& construct) override;
+  void on_change(const Value& object) override { builder_.note_change(object.object()); }
   Flow jump(Flow flow) override;
 
   Value snapshot(const Value& value, const std::string& name);

@@ -155,6 +155,47 @@ def check_a_shift_past_a_narrow_type_widens(Z: Ints, R: Reals, three: T.int32):
         assert T.uint8(three) << 7 == 128
 
 
+@T.prim_func
+def check_iterations_run_where_their_layout_says(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=32):
+        tx = T.get_thread_binding()
+        for i in T.Parallel(128, loop_layout=T.Fragment((128,), forward_fn=lambda i: (i % 32, i // 32))):
+            Z[i] = tx
+        for i in T.Parallel(128, loop_layout=T.Fragment((128,), forward_fn=lambda i: (31 - i // 4, i % 4))):
+            Z[128 + i] = tx
+        rows, skewed = T.alloc_fragment((32, 8), T.int32), T.alloc_fragment((32, 8), T.int32)
+        T.annotate_layout({rows: T.Fragment((32, 8), forward_fn=lambda i, j: (i, j))})
+        T.annotate_layout({skewed: T.Fragment((32, 8), forward_fn=lambda i, j: ((i + j) % 32, j))})
+        total, diagonal = T.alloc_var(T.int32), T.alloc_var(T.int32)
+        for i, j in T.Parallel(32, 8):
+            rows[i, j] = i * j
+        for i, j in T.Parallel(32, 8):
+            skewed[i, j] = (i + j) % 32 * three
+        for i, j in T.Parallel(32, 8):
+            total += rows[i, j]
+        for i, j in T.Parallel(32, 8):
+            diagonal += skewed[i, j]
+        T.sync_threads()
+        assert Z[64 + tx] == tx and Z[128 + 4 * tx + 1] == 31 - tx and total == 28 * tx and diagonal == 24 * tx
+
+
+@T.prim_func
+def check_a_wide_access_takes_neighbours_in_memory(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=8):
+        tx = T.get_thread_binding()
+        columns = T.Layout((4, 8), lambda i, j: [j, i])
+        tile, padded = T.alloc_shared((4, 8), T.int32), T.alloc_shared((4, 8), T.int32)
+        T.annotate_layout({tile: columns, padded: lambda i, j: 12 * i + j})
+        for i, j in T.Parallel(4, 8):
+            tile[i, j] = padded[i, j] = 10 * i + j
+        assert T.extract_lane(T.lds128(tile[0, tx]), 2) == 20 + tx
+        assert T.extract_lane(T.lds128(padded[three, 4]), 2) == 36
+        row, column = columns.inverse().map_forward_index([tx, three])
+        assert row == 3 and column == tx
+        Z.vstore([2 * tx], padded.vload([tx // 4, 2], "int32x2"))
+        assert Z[2 * tx + 1] == tx // 4 * 10 + 3 and padded.get_flattened_buffer()[8 + tx] == 10 + tx
+
+
 class Diagonals(T.BaseTileScheduler):
     def __init__(self, count):
         super().__init__()
