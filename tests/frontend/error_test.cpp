@@ -79,8 +79,7 @@ TEST(Errors, WhatCannotWorkIsRefusedOnlyWhereItIsCalled) {
   EXPECT_EQ(statements("T.import_source('// C++')\nf = T.CUDASourceCodeKernel\nI[0] = 1"), "I[0] = 1");
   EXPECT_THAT(statements("T.CUDASourceCodeKernel(1)"),
               reports("5:3: error: tilert does not support T.CUDASourceCodeKernel", "C++ compiler"));
-  EXPECT_THAT(statements("T.alloc_tmem((128, 128), 'float32')"),
-              reports("5:3: error: tilert does not support", "Blackwell"));
+  EXPECT_THAT(statements("T.sblock('root')"), reports("5:3: error: tilert does not support T.sblock", "TVM's IR"));
 }
 
 TEST(Errors, Signatures) {
