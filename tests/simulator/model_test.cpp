@@ -298,11 +298,11 @@ TEST(Models, CpAsyncCopiesOrFillsWithZeros) {
 
 TEST(Devices, AnUnknownNameIsAnsweredWithTheKnownOnes) {
   try {
-    simulator::open_device("sim:sm_70", {});
+    simulator::open_device("sim:sm_35", {});
     FAIL() << "it opened";
   } catch (const Error& error) {
     EXPECT_EQ(error.code(), ErrorCode::NotFound);
-    EXPECT_THAT(error.render(), HasSubstr("sim:sm_80, sim:sm_90a"));
+    EXPECT_THAT(error.render(), HasSubstr("sim:sm_90a"));
   }
 }
 

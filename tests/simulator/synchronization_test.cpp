@@ -34,9 +34,9 @@ TEST_P(Threads, ShuffleWithinTheirWarpOrItsGroups) {
 TEST_P(Threads, VoteAndMatchAmongTheLanesOfTheirMask) {
   EXPECT_TRUE(rig(40).passes([](Thread& t) {
     const bool is_full = t.index < 32;
-    EXPECT_EQ(t.run(Op::Ballot, {t.index % 4 == 1, kAll}), is_full ? 0x2222'2222U : 0x22U);
+    EXPECT_EQ(t.run(Op::Ballot, {t.index % 4 == 1, kAll, 32}), is_full ? 0x2222'2222U : 0x22U);
     const uint64_t half = t.index % 2 == 0 ? 0x5555'5555U : 0xaaaa'aaaaU;
-    EXPECT_EQ(t.run(Op::Ballot, {true, half}), is_full ? half : half & 0xff);
+    EXPECT_EQ(t.run(Op::Ballot, {true, half, 32}), is_full ? half : half & 0xff);
     EXPECT_EQ(t.run(Op::Match, {t.index / 4U, kAll}), 0xfU << (t.index % 32 / 4 * 4));
     EXPECT_EQ(t.run(Op::Elect), t.index % 32 == 0);
     if (t.index % 32 < 5) {
@@ -56,7 +56,7 @@ TEST_P(Threads, ThatExitAreNotWaitedFor) {
   EXPECT_TRUE(rig(128).passes([](Thread& t) {
     if (t.index == 127) t.store(t.shared(), 7);
     if (t.index >= 40) return void(t.run(Op::Exit));
-    EXPECT_EQ(t.run(Op::Ballot, {true, kAll}), t.index < 32 ? kAll : 0xff);
+    EXPECT_EQ(t.run(Op::Ballot, {true, kAll, 32}), t.index < 32 ? kAll : 0xff);
     EXPECT_EQ(t.run(Op::BarrierCount, {true}), 40U);
     EXPECT_EQ(t.load(t.shared()), 7);
   }));
