@@ -94,6 +94,14 @@ TEST_P(Clusters, Multicast) {
   }
 }
 
+TEST_P(Clusters, EachBlockMultipliesItsOwnTiles) {
+  const Product product(128, 128, 64, [](int64_t count) { return random_values(count, 4, 1); });
+  const Values b = tabulate(64, 128, [&](int64_t k, int64_t n) { return product.b[n * 64 + k]; });
+  const Tensor c = output(kFloat32, {128, 128});
+  compile("hopper.py", "cluster_gemm")({input(kFloat16, {128, 64}, product.a), input(kFloat16, {64, 128}, b), c});
+  EXPECT_TRUE(c.holds(product.c));
+}
+
 TILERT_TEST_ON(Clusters, "cpu", "sim:sm_90a", "cuda:0");
 
 class Mistakes : public Asynchrony {

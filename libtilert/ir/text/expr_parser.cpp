@@ -73,7 +73,7 @@ ExprParser::Term ExprParser::infix(int least_precedence) {
 
 ExprParser::Term ExprParser::primary() {
   Term term{.location = tokens_.peek().location};
-  if (tokens_.accept("-")) term.number = "-";
+  if (tokens_.accept("-")) term.number.push_back('-');
   if (tokens_.at(Kind::Number) || tokens_.peek().is("inf") || tokens_.peek().is("nan")) {
     term.number += tokens_.next().text;
   } else if (!term.number.empty()) {

@@ -143,3 +143,21 @@ def multicast(X: T.Tensor((32, 256), "float16"), Y: T.Tensor((32, 256), "float16
         T.barrier_arrive(landed)
         T.barrier_wait(landed, 0)
         T.copy(tile, Y[by * 16, bx * 64])
+
+
+@tilelang.jit
+def cluster_gemm():
+    """B's rows run along N, so its descriptor has strides, into which a block's rank must not spill."""
+
+    @T.prim_func
+    def main(A: T.Tensor((128, 64), "float16"), B: T.Tensor((64, 128), "float16"), C: T.Tensor((128, 128), "float32")):
+        with T.ClusterKernel(2, cluster_dims=2, threads=128) as block:
+            a = T.alloc_shared((64, 64), "float16")
+            b = T.alloc_shared((64, 128), "float16")
+            c = T.alloc_fragment((64, 128), "float32")
+            T.copy(A[block * 64, 0], a)
+            T.copy(B, b)
+            T.gemm(a, b, c, clear_accum=True)
+            T.copy(c, C[block * 64, 0])
+
+    return main
