@@ -161,5 +161,17 @@ TEST_F(Launching, BenchSaysWhatItTimed) {
               ContainsRegex("^axpy on cpu at n=100\nmedian [0-9.]+ .?s .* \\([0-9]+ launches\\)\n$"));
 }
 
+TEST_F(Launching, NoAddressesAreMadeUp) {
+  scratch_.write("table.py", R"(
+import tilelang.language as T
+@T.prim_func
+def main(Table: T.Tensor((1,), T.ptr)):
+    with T.Kernel(1, threads=1):
+        T.make_tensor(Table[0], (1,), "int32")[0] = 1
+)");
+  for (const char* command : {"run", "check", "bench"})
+    expect_failure(format("{} table.py --device cpu", command), 1, "hold the addresses of other tensors");
+}
+
 }  // namespace
 }  // namespace tilert::cli
