@@ -39,6 +39,10 @@ void define_unsupported(Library& library) {
   refuse(library,
          "lookup_param anylist_getitem anylist_resetitem anylist_setitem_call_packed anylist_setitem_call_cpacked",
          "it reaches into TVM's modules or its virtual machine; pass tensors and scalars as parameters");
+  library.property("PrimFunc.body PrimFunc.params PrimFunc.buffer_map PrimFunc.with_body", [](Call& call) -> Value {
+    throw unsupported("{} is TVM's IR, which tilert has none of to read or rewrite", call.name)
+        .note("return the @T.prim_func as it is");
+  });
   refuse(library, "Ref PrimExpr Var StringImm PrimFunc JITFunc KernelLaunchFrame WarpSpecializeFrame",
          "it can only be a type hint");
 }
