@@ -83,6 +83,7 @@ class TensorMemoryUser {
     if (is_in_tensor_memory(operand)) mover.replace(operand, Scope::Shared, operand.buffer->type, Access::Read);
     mover.to_shared(operand);
     if (!context_.options.plain || operand.buffer->scope != Scope::Shared) return;
+    if (context_.kernel.allocation(operand.buffer).keeps_layout) return;
     // The kernel has asked for the instruction, so even its plain lowering must lay the tile out for that.
     const SharedLayout layout = context_.shared_layout(operand.buffer);
     context_.kernel.allocation(operand.buffer).swizzle_bytes =
