@@ -11,7 +11,7 @@ from checkout import BUILD, tilert
 
 Grid = Mapping[str, int | str | Sequence[int | str]]
 
-BUDGET_SECONDS = 20  # for one search
+BUDGET_SECONDS = 8  # for one search
 
 
 def toml_value(value: object) -> str:
@@ -74,7 +74,7 @@ class Search:
                 str(store),
                 "--retune",
             ]
-            done = subprocess.run(command, stdout=trials, stderr=trials, timeout=3 * BUDGET_SECONDS, check=False)
+            done = subprocess.run(command, stdout=trials, stderr=trials, timeout=8 * BUDGET_SECONDS, check=False)
         if done.returncode != 0:
             tail = log.read_text(encoding="utf-8")[-2000:]
             raise RuntimeError(f"tilert tune ended with status {done.returncode}:\n{tail}")
