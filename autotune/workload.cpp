@@ -187,7 +187,9 @@ std::vector<double> Workload::time_in_bursts(const runtime::Kernel& kernel, int 
   const auto burst = [&] {
     for (const Copy& copy : copies_) kernel.launch(copy.arguments, options);
   };
-  std::vector<double> times = time_restored(repeats, [&] { fill_copies(true); }, burst);
+  constexpr int kRepeatsInBurst = 4;  // What a burst is worth: its mean scatters less than one launch does.
+  const int bursts = std::max(repeats / kRepeatsInBurst, 1);
+  std::vector<double> times = time_restored(bursts, [&] { fill_copies(true); }, burst);
   for (double& time : times) time /= static_cast<double>(copies_.size());
   return times;
 }

@@ -33,8 +33,8 @@ class Workload {
 
   /// Poisons the tensors that are only written, restores those that are read and written, launches and waits.
   void run(const runtime::Kernel& kernel);
-  /// `repeats` timings of a launch, in microseconds. On a GPU, timing adds a few of those, so that of a short kernel is
-  /// the mean of a burst of launches, each on a copy of the tensors that is in no cache.
+  /// `repeats` timings of a launch, in microseconds. On a GPU, timing adds a few of those, so a short kernel has fewer:
+  /// each is the mean of a burst of launches, on copies of the tensors that are in no cache.
   std::vector<double> time(const runtime::Kernel& kernel, int repeats);
   /// One launch, with what timing adds.
   double time_once(const runtime::Kernel& kernel) { return time_singly(kernel, 1).front(); }
