@@ -21,13 +21,14 @@ def space(N, K, **_):
     busy = {"persistent": True, "cluster": [2, 1], "panel": 16}
     hopper = tilings(128, 256, BLOCK, 4, 256, **busy) + tilings(128, [192, 176, 128], BLOCK, 5, 256, **busy)
     hopper += tilings(64, [128, 64, 32], BLOCK, 6, 128)
-    return by_target(hopper, tilings([64, 16], [128, 64], BLOCK, 3, 128), tilings([128, 16], 128, BLOCK, 0, 128))
+    gpu = tilings([64, 16], [128, 64], BLOCK, 3, [256, 128])
+    return by_target(hopper, gpu, tilings([128, 16], 128, BLOCK, 0, 128))
 
 
 def defaults(N):
     large = Tiling(128, 256, BLOCK, 4, 256, persistent=True, cluster=2, panel=16)
     hopper = [(rows_to_fill(N, 128, 256), (64, 64, BLOCK, 6, 128)), (None, large)]
-    gpu, amd = [(None, (64, 128, BLOCK, 3, 128))], [(None, (64, 128, BLOCK, 2, 256))]
+    gpu, amd = [(None, (64, 64, BLOCK, 3, 256))], [(None, (64, 128, BLOCK, 2, 256))]
     return by_target(hopper, gpu, [(None, (128, 128, BLOCK, 0, 128))], amd)
 
 
