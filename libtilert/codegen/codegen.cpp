@@ -79,7 +79,7 @@ std::string function_name(const ir::Program& program, size_t kernel) {
   // PTX names are ASCII, and Python's need not be.
   std::string name = program.name;
   std::ranges::replace_if(name, [](char c) { return !is_letter(c) && (c < '0' || c > '9'); }, '_');
-  if (name.empty() || !is_letter(name[0])) name.insert(0, "_");
+  if (name.empty() || !is_letter(name[0])) name.insert(name.begin(), '_');
   return kernel == 0 ? name + "_kernel" : format("{}_kernel_{}", name, kernel);
 }
 

@@ -130,7 +130,7 @@ TEST(TextForm, ErrorsNameThePlace) {
   EXPECT_EQ(failure("program p { kernel k { jump } }"), "<ir>:1:24: 'jump' is neither an op nor a buffer");
   EXPECT_EQ(failure("program p { kernel k { let x = tx + 0.5 } }"), "<ir>:1:37: 0.5 is not a number of type int32");
   EXPECT_EQ(failure("program p { kernel k { for i in 2, fast=true {} } }"),
-            "<ir>:1:36: expected one of extent, unroll, stages, but found 'fast'");
+            "<ir>:1:36: expected one of extent, unroll, stages, is_vector, but found 'fast'");
   EXPECT_EQ(failure("program p { kernel k { for i in 2 {}; let x = i } }"), "<ir>:1:47: 'i' is not defined here");
   EXPECT_EQ(failure("program p { kernel k {"), "<ir>:1:23: expected a statement, but found the end of the text");
 }
