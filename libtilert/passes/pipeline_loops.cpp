@@ -291,7 +291,8 @@ class Pipeliner {
       }
       append(body, next->relay->store());
       locate(body, next->location);
-      if (++next != prefetches_.end() && next->position == position + 1) continue;
+      ++next;
+      if (next != prefetches_.end() && next->position == position + 1) continue;
       // The barrier that the tiles need comes first, since on some GPUs it waits for every load.
       body.emplace_back(Barrier{}, first->location);
       append(body, load_relays({std::exchange(first, next), next}, loop_.index + 1));

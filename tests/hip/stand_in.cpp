@@ -8,16 +8,16 @@
 
 namespace tilert::hip {
 
-struct OpaqueFunction {
+struct HipFunction {
   int gpu;
   nlohmann::json metadata;
 };
 
-struct OpaqueModule {
-  std::map<std::string, OpaqueFunction> functions;
+struct HipModule {
+  std::map<std::string, HipFunction> functions;
 };
 
-struct OpaqueEvent {
+struct HipEvent {
   size_t launches_before = 0;
 };
 
@@ -153,7 +153,7 @@ Result hipMemsetAsync(void* to, int byte, size_t bytes, StreamHandle /*stream*/)
 
 Result hipEventCreate(EventHandle* event) {
   ++state.events;
-  *event = new OpaqueEvent;
+  *event = new HipEvent;
   return Success;
 }
 
@@ -183,13 +183,13 @@ Result hipModuleLoadData(ModuleHandle* module, const void* code_object) {
   if (metadata.empty()) return InvalidImage;
   const std::string& gpu = state.architectures[state.current];
   if (metadata["amdhsa.target"] != "amdgcn-amd-amdhsa--" + gpu.substr(0, gpu.find(':'))) return NoBinaryForGpu;
-  OpaqueModule loaded;
+  HipModule loaded;
   for (const nlohmann::json& kernel : metadata["amdhsa.kernels"]) {
     if (!has_descriptor(image, kernel)) return InvalidImage;
-    loaded.functions.emplace(kernel[".name"], OpaqueFunction{state.current, kernel});
+    loaded.functions.emplace(kernel[".name"], HipFunction{state.current, kernel});
   }
   ++state.modules;
-  *module = new OpaqueModule(std::move(loaded));
+  *module = new HipModule(std::move(loaded));
   return Success;
 }
 

@@ -9,10 +9,10 @@
 
 namespace tilert::hip {
 
-using StreamHandle = struct OpaqueStream*;
-using EventHandle = struct OpaqueEvent*;
-using ModuleHandle = struct OpaqueModule*;
-using FunctionHandle = struct OpaqueFunction*;
+using StreamHandle = struct HipStream*;
+using EventHandle = struct HipEvent*;
+using ModuleHandle = struct HipModule*;
+using FunctionHandle = struct HipFunction*;
 
 enum class Result : uint32_t {
   Success = 0,
