@@ -8,16 +8,16 @@
 
 namespace tilert::hip {
 
-struct HipFunction {
+struct OpaqueHipFunction {
   int gpu;
   nlohmann::json metadata;
 };
 
-struct HipModule {
-  std::map<std::string, HipFunction> functions;
+struct OpaqueHipModule {
+  std::map<std::string, OpaqueHipFunction> functions;
 };
 
-struct HipEvent {
+struct OpaqueHipEvent {
   size_t launches_before = 0;
 };
 
@@ -153,7 +153,7 @@ Result hipMemsetAsync(void* to, int byte, size_t bytes, StreamHandle /*stream*/)
 
 Result hipEventCreate(EventHandle* event) {
   ++state.events;
-  *event = new HipEvent;
+  *event = new OpaqueHipEvent;
   return Success;
 }
 
@@ -183,13 +183,13 @@ Result hipModuleLoadData(ModuleHandle* module, const void* code_object) {
   if (metadata.empty()) return InvalidImage;
   const std::string& gpu = state.architectures[state.current];
   if (metadata["amdhsa.target"] != "amdgcn-amd-amdhsa--" + gpu.substr(0, gpu.find(':'))) return NoBinaryForGpu;
-  HipModule loaded;
+  OpaqueHipModule loaded;
   for (const nlohmann::json& kernel : metadata["amdhsa.kernels"]) {
     if (!has_descriptor(image, kernel)) return InvalidImage;
-    loaded.functions.emplace(kernel[".name"], HipFunction{state.current, kernel});
+    loaded.functions.emplace(kernel[".name"], OpaqueHipFunction{state.current, kernel});
   }
   ++state.modules;
-  *module = new HipModule(std::move(loaded));
+  *module = new OpaqueHipModule(std::move(loaded));
   return Success;
 }
 

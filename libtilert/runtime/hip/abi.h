@@ -9,10 +9,10 @@
 
 namespace tilert::hip {
 
-using StreamHandle = struct HipStream*;
-using EventHandle = struct HipEvent*;
-using ModuleHandle = struct HipModule*;
-using FunctionHandle = struct HipFunction*;
+using StreamHandle = struct OpaqueHipStream*;
+using EventHandle = struct OpaqueHipEvent*;
+using ModuleHandle = struct OpaqueHipModule*;
+using FunctionHandle = struct OpaqueHipFunction*;
 
 enum class Result : uint32_t {
   Success = 0,

@@ -71,7 +71,7 @@ class HipModule final : public runtime::Module {
 
   const Runtime& hip_;
   std::string code_object_;  ///< HIP may read it for as long as it is loaded.
-  std::unique_ptr<HipModule, Result (*)(ModuleHandle)> handle_;
+  std::unique_ptr<OpaqueHipModule, Result (*)(ModuleHandle)> handle_;
   std::vector<Function> functions_;  ///< By launch.
 };
 
@@ -162,7 +162,7 @@ class HipDevice final : public runtime::Device {
   }
 
  private:
-  using Event = std::unique_ptr<HipEvent, Result (*)(EventHandle)>;
+  using Event = std::unique_ptr<OpaqueHipEvent, Result (*)(EventHandle)>;
   using Modules = std::map<std::string, std::shared_ptr<const HipModule>>;
 
   /// HIP has a current GPU for each thread, but no stack of them.
