@@ -95,8 +95,10 @@ class GemmChooser {
       std::string reason = obstacle(atom);
       if (reason.empty()) {
         if (std::optional<GemmPlan> plan = best_split(atom)) {
-          context_.remark(stmt_.location, "gemm: {} on {} x {} groups of {} threads{}", atom.name, plan->groups_m,
-                          plan->groups_n, atom.threads(), declined);
+          context_.remark(
+              stmt_.location, "gemm: {} on {} x {} groups of {} threads{}{}", atom.name, plan->groups_m, plan->groups_n,
+              atom.threads(),
+              plan->repeats > 1 ? ", which the others repeat, since the tile does not divide among all" : "", declined);
           return plan;
         }
         reason = "no width of it divides the tile";
