@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "passes/analysis/divergence.h"
 #include "passes/build.h"
 #include "passes/expand.h"
 #include "passes/passes.h"
@@ -182,9 +183,27 @@ class OperandCopier final : public Fields {
   const std::function<bool(const BufferRef&)>& is_chosen_;
 };
 
+/// form_teams refuses a region on which the threads that share it disagree, but cannot tell once it is a loop.
+void check_varying_regions(Context& context, const std::function<bool(const BufferRef&)>& is_chosen) {
+  std::vector<Expr> bounds;
+  walk(context.kernel.body, [&](const Stmt& stmt) {
+    if (is_among(stmt, OpList<Copy, Fill, Reduce, Gemm>{}) && !is_private(context, stmt) &&
+        std::ranges::any_of(own_touches(stmt), is_chosen, &Touch::buffer)) {
+      std::ranges::copy(expressions_of(stmt), std::back_inserter(bounds));
+    }
+  });
+  if (bounds.empty()) return;
+  const Divergence divergence(context);
+  if (std::ranges::none_of(bounds, [&](const Expr& bound) { return divergence.varies(bound); })) return;
+  Block unformed = context.kernel.body;
+  form_teams(context);
+  context.kernel.body = std::move(unformed);
+}
+
 }  // namespace
 
 void expand_regions(Context& context, const std::function<bool(const BufferRef&)>& is_chosen) {
+  check_varying_regions(context, is_chosen);
   expand_each(context.kernel.body, [&](Stmt stmt, Block& out) {
     if (std::ranges::none_of(own_touches(stmt), is_chosen, &Touch::buffer)) return out.push_back(std::move(stmt));
     if (stmt.is<Copy>()) return append(out, expand_copy(context, stmt));

@@ -87,6 +87,24 @@ TEST(Teams, ATileOpNeedsAllItsThreadsAndOneRegion) {
   }
 }
 
+TEST(Teams, ARegionOfAViewIsHeldToTheSameRule) {
+  const auto fill = [](std::string_view condition) {
+    Lowering("sm_80", format(R"(program p {{
+  output C: float32[64, 64]
+  kernel main(tx), grid=[1], threads=64 {{
+    shared a: float32[64, 64]
+    view flat: float32[4096] of a
+    if {} {{ fill 1.0, flat[tx // 32 * 64:+64] }}
+    copy a, C
+  }}
+}})",
+                             condition));
+  };
+  EXPECT_NO_THROW(fill("tx < 32"));
+  EXPECT_THAT([&] { fill("tx < 48"); },
+              testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
+}
+
 TEST(Teams, ThreadsThatAreNoRangeCannotShareATileOp) {
   EXPECT_THAT([] { with_body("if tx % 2 == 0 { copy A, C }"); },
               testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
