@@ -18,8 +18,14 @@ Value evaluate_parameter(Interpreter& in, const std::string& name, const std::st
   const ast::Expr& expr = in.modules->keep(parse_expression(spelling, start));
   Module& main = in.modules->main();
   const Temporarily at_end(main.position, main.end());
-  if (expr.is(ast::Expr::Kind::Name)) return main.find(in, expr.text).value_or(expr.text);
-  return Evaluator(in, main.environment).evaluate(expr);
+  if (!expr.is(ast::Expr::Kind::Name)) return Evaluator(in, main.environment).evaluate(expr);
+  if (std::optional<Value> named = main.find(in, expr.text)) return *std::move(named);
+  // Other languages print their booleans so, and as a string either would count as true.
+  if (expr.text == "true" || expr.text == "false") {
+    fail(ErrorCode::InvalidArgument, "the parameter '{}' is {}; write {}, or quote it if it is a string", name,
+         expr.text, expr.text == "true" ? "True" : "False");
+  }
+  return expr.text;
 }
 
 }  // namespace
