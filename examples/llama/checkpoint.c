@@ -93,6 +93,9 @@ static void require_text(const json_t* object, const char* key, const char* want
 /* Version 5 of transformers gathered these under one key. */
 static Rope read_rope(const json_t* json) {
   const json_t* keys = field(json, field(json, "rope_parameters") != NULL ? "rope_parameters" : "rope_scaling");
+  if (keys != NULL && !json_is_object(keys)) FAIL("rope_parameters and rope_scaling in config.json must be objects");
+  if (positive(keys, "partial_rotary_factor", positive(json, "partial_rotary_factor", 1)) != 1)
+    FAIL("config.json has a partial_rotary_factor, which is not supported");
   const double theta = positive(keys, "rope_theta", positive(json, "rope_theta", 10000));
   const char* kind = text(keys, "rope_type", text(keys, "type", "default"));
   if (strcmp(kind, "default") == 0) return (Rope){theta, 1, 1, 2, 1};
@@ -149,10 +152,14 @@ static void open_shard(Shard* shard, const char* folder, const char* name) {
 static int is_shard(const struct dirent* entry) { return fnmatch("*.safetensors", entry->d_name, FNM_PERIOD) == 0; }
 
 static const Shard* shard_with(const Checkpoint* checkpoint, const char* name) {
-  for (int index = 0; index < checkpoint->shard_count; ++index) {
-    if (field(checkpoint->shards[index].index, name) != NULL) return &checkpoint->shards[index];
+  const Shard* found = NULL;
+  for (const Shard* shard = checkpoint->shards; shard < checkpoint->shards + checkpoint->shard_count; ++shard) {
+    if (field(shard->index, name) == NULL) continue;
+    if (found != NULL) FAIL("both %s and %s have %s; is one left over?", found->file.path, shard->file.path, name);
+    found = shard;
   }
-  FAIL("no .safetensors file in %s has %s", checkpoint->folder, name);
+  if (found == NULL) FAIL("no .safetensors file in %s has %s", checkpoint->folder, name);
+  return found;
 }
 
 static const Element* element_of(const Checkpoint* checkpoint, const char* name) {

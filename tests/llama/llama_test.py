@@ -142,10 +142,14 @@ class Recorded(Llama):
             ({"vocab_size": None}, "config.json has no 'vocab_size'"),
             ({"mlp_bias": True}, "biases"),
             ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
+            ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+            ({"rope_parameters": "linear"}, "must be objects"),
         ]:
             self.edit_config(**changes)
             self.expect_refusal(message)
         self.edit_config()
+        (self.folder / "old.safetensors").write_bytes((TINY / "model.safetensors").read_bytes())
+        self.expect_refusal("is one left over?")
         (self.folder / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
         self.expect_refusal("is no safetensors file")
 
