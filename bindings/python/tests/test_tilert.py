@@ -1,6 +1,8 @@
+import ctypes
 import importlib.util
 import tempfile
 import unittest
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,21 @@ class Binding(unittest.TestCase):
             self.y.flags.writeable = False
             self.assertRaises((tilert.Error, BufferError), kernel, self.x, self.y, 0)
         self.assertRaisesRegex(tilert.Error, "closed", kernel, self.x, self.x, 0)
+
+    def test_closing_leaves_a_call_its_handle(self):
+        kernel = tilert.Context().kernel(self.device, SCALE)
+        in_use = kernel._pointer
+        alive = weakref.ref(in_use)
+        kernel.close()
+        tilert._abi.call("kernel_get_info", in_use, ctypes.byref(tilert._abi.KernelInfo()))
+        del in_use
+        self.assertIsNone(alive())
+
+    def test_another_languages_false_is_no_string(self):
+        defines = {"cols": 8, "residual": "false"}
+        self.assertRaisesRegex(
+            tilert.Error, "write False", tilert.Context().kernel, self.device, "std.rmsnorm", defines
+        )
 
     def test_a_mistake_in_a_source_has_its_place(self):
         with self.assertRaises(tilert.Error) as caught:

@@ -34,21 +34,24 @@ def _log(_: int, level: int, message: bytes) -> None:
 
 
 class _Handle:
-    """Released by `close`, at the end of a `with`, or when it is collected."""
+    """Released by `close`, at the end of a `with`, or when it is collected; but not under a call that is using it."""
 
     def __init__(self, kind: str, function: str, *arguments: object) -> None:
-        self._made = c.c_void_p()
-        _abi.call(function, *arguments, c.byref(self._made))
-        self._release = weakref.finalize(self, getattr(_abi.library(), f"tilert_{kind}_release"), self._made)
+        made = c.c_void_p()
+        _abi.call(function, *arguments, c.byref(made))
+        # Every call holds this object. At exit, a daemon thread may still be in one.
+        release = getattr(_abi.library(), f"tilert_{kind}_release")
+        weakref.finalize(made, release, c.c_void_p(made.value)).atexit = False
+        self._made: c.c_void_p | None = made
 
     @property
     def _pointer(self) -> c.c_void_p:
-        if not self._release.alive:
+        if (made := self._made) is None:
             raise Error(f"error: this {type(self).__name__} is closed")
-        return self._made
+        return made
 
     def close(self) -> None:
-        self._release()
+        self._made = None
 
     def __enter__(self) -> Self:
         return self
@@ -177,9 +180,9 @@ class Kernel(_Handle):
 
 
 def _request(source: Source | StrPath, defines: Defines | None, entry: str) -> Any:
-    opened = source if isinstance(source, Source) else Source(source)
+    opened = (source if isinstance(source, Source) else Source(source))._pointer
     pairs = (_abi.Define(name.encode(), str(value).encode()) for name, value in (defines or {}).items())
-    request = _abi.Request(opened._pointer, entry.encode(), *_abi.array(_abi.Define, pairs))
+    request = _abi.Request(opened, entry.encode(), *_abi.array(_abi.Define, pairs))
     request.keeps_open = opened
     return c.byref(request)
 
