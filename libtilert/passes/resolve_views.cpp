@@ -165,7 +165,6 @@ class OperandCopier final : public Fields {
       : context_(context), is_chosen_(is_chosen) {}
 
   void region(std::string_view /*name*/, Region& field, Access access) override {
-    if (!field.buffer) return;
     if (!field.buffer || !is_chosen_(field.buffer)) return;
     const Buffer& view = *field.buffer;
     const Region tile =
