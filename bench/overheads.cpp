@@ -70,7 +70,7 @@ struct Matmul {
     const void* bytes = nullptr;
     size_t size = 0;
     require(tilert_artifact_compile(context, &request, target, &artifact));
-    require(tilert_artifact_save(artifact, &bytes, &size));
+    require(tilert_artifact_get_bytes(artifact, &bytes, &size));
     return deserialize({static_cast<const char*>(bytes), size});
   }
 

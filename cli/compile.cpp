@@ -27,7 +27,7 @@ std::string compile_to_bytes(tilert_context* context, const tilert_request& requ
   const Handle<tilert_artifact> artifact(made, tilert_artifact_release);
   const void* bytes = nullptr;
   size_t size = 0;
-  require(tilert_artifact_save(artifact.get(), &bytes, &size));
+  require(tilert_artifact_get_bytes(artifact.get(), &bytes, &size));
   return {static_cast<const char*>(bytes), size};
 }
 

@@ -10,6 +10,8 @@
  *            Strings and arrays that a handle gives you last until it is released. Text is UTF-8, ended by a NUL.
  * Threads    Any function may be called from any thread, at the same time as any other but the release of a handle
  *            that it uses. There is no thread-local state, and the thread's current CUDA context is left as it was.
+ * Fork       The child may launch on the CPU and the simulator, and release any handle. It may make every other call
+ *            too, unless a job or a call other than a launch was under way at the fork. A GPU's driver refuses it.
  * Structs    Set `struct_size` to the struct's sizeof and the fields that you do not use to zero, which is always the
  *            default. Such structs only grow at the end, so programs built with an older or newer header keep working;
  *            setting a field that the library does not know is an error. Structs without `struct_size` never change.
@@ -201,7 +203,7 @@ typedef struct tilert_tensor {
 
 typedef struct tilert_device tilert_device;
 
-/* A CUstream or cudaStream_t as an integer; 0 is the default stream. The CPU and the simulator ignore it. */
+/* A CUstream, cudaStream_t or hipStream_t as an integer; 0 is the default stream. The CPU and simulator ignore it. */
 typedef uint64_t tilert_stream;
 
 typedef struct tilert_device_options {
@@ -235,10 +237,10 @@ TILERT_API tilert_error* tilert_device_open(const char* name, const tilert_devic
 TILERT_API void tilert_device_release(tilert_device* device);
 TILERT_API tilert_error* tilert_device_get_info(const tilert_device* device, tilert_device_info* out_info);
 
-/* Memory for callers with no GPU code of their own, aligned to 256 bytes. Whatever is not freed lasts until the device
- * and its kernels are released. Freeing NULL is harmless. */
+/* Memory for callers with no GPU code of their own, aligned to 256 bytes. Unless deallocated, it lasts until the device
+ * and its kernels are released. Deallocating NULL is harmless. */
 TILERT_API tilert_error* tilert_device_allocate(tilert_device* device, size_t bytes, void** out_address);
-TILERT_API tilert_error* tilert_device_free(tilert_device* device, void* address);
+TILERT_API tilert_error* tilert_device_deallocate(tilert_device* device, void* address);
 /* Either side may be host or device memory. Follows the work already on `stream`, and returns when done. */
 TILERT_API tilert_error* tilert_device_copy(tilert_device* device, void* to, const void* from, size_t bytes,
                                             tilert_stream stream);
@@ -250,32 +252,32 @@ TILERT_API tilert_error* tilert_device_trim(tilert_device* device);
 /* ---- Host functions, for kernels on the CPU and the simulator --------------------------------------------------- */
 
 /* Any C function, cast to this type. */
-typedef void (*tilert_function)(void);
+typedef void (*tilert_extern_function)(void);
 
-enum { TILERT_VALUE_INTEGER = 0, TILERT_VALUE_REAL = 1, TILERT_VALUE_ADDRESS = 2 };
+enum { TILERT_PACKED_INTEGER = 0, TILERT_PACKED_REAL = 1, TILERT_PACKED_ADDRESS = 2 };
 
 /* Only the field that `kind` names has a value. */
-typedef struct tilert_value {
+typedef struct tilert_packed_value {
   int64_t kind;
   int64_t integer;
   double real;
   void* address;
-} tilert_value;
+} tilert_packed_value;
 
 /* Sets the field of `result` that its `kind` names, and returns 0. Anything else ends the launch with
  * TILERT_ERROR_KERNEL_FAULT. */
-typedef int32_t (*tilert_packed_callback)(void* user_data, const tilert_value* arguments, size_t count,
-                                          tilert_value* result);
+typedef int32_t (*tilert_packed_callback)(void* user_data, const tilert_packed_value* arguments, size_t count,
+                                          tilert_packed_value* result);
 
 /* Give the device a `function` for T.call_extern, which must have exactly the types that the kernel calls it with, or
  * a `callback` for T.call_packed. A name can be given once, and lasts as long as the device and its kernels. A launch
  * that comes to a name which the device lacks ends with TILERT_ERROR_NOT_FOUND.
  * Both are called from several threads at once, on stacks of tilert's with 128 KiB to spare. So they must be C, or as
  * plain: they may not throw, call tilert, or enter a runtime such as Go's or Python's. */
-TILERT_API tilert_error* tilert_device_register_function(tilert_device* device, const char* name,
-                                                         tilert_function function);
-TILERT_API tilert_error* tilert_device_register_callback(tilert_device* device, const char* name,
-                                                         tilert_packed_callback callback, void* user_data);
+TILERT_API tilert_error* tilert_device_register_extern(tilert_device* device, const char* name,
+                                                       tilert_extern_function function);
+TILERT_API tilert_error* tilert_device_register_packed(tilert_device* device, const char* name,
+                                                       tilert_packed_callback callback, void* user_data);
 
 /* ---- Sources ---------------------------------------------------------------------------------------------------- */
 
@@ -363,11 +365,11 @@ typedef struct tilert_request {
  */
 TILERT_API tilert_error* tilert_artifact_compile(tilert_context* context, const tilert_request* request,
                                                  const char* target, tilert_artifact** out_artifact);
-/* The bytes belong to the artifact. */
-TILERT_API tilert_error* tilert_artifact_save(const tilert_artifact* artifact, const void** out_bytes,
-                                              size_t* out_size);
+/* What to keep or ship. The bytes belong to the artifact. */
+TILERT_API tilert_error* tilert_artifact_get_bytes(const tilert_artifact* artifact, const void** out_bytes,
+                                                   size_t* out_size);
 /* Damaged bytes are an error. An artifact holds machine code, so load only what you would trust as a library. */
-TILERT_API tilert_error* tilert_artifact_load(const void* bytes, size_t size, tilert_artifact** out_artifact);
+TILERT_API tilert_error* tilert_artifact_from_bytes(const void* bytes, size_t size, tilert_artifact** out_artifact);
 TILERT_API void tilert_artifact_release(tilert_artifact* artifact);
 
 /* ---- Kernels: loaded on a device, and immutable ----------------------------------------------------------------- */
@@ -442,9 +444,11 @@ TILERT_API tilert_error* tilert_kernel_get_configuration(const tilert_kernel* ke
 /* The index of the configuration that it runs: the one tuned at the nearest sizes, by ratio. */
 TILERT_API tilert_error* tilert_kernel_configuration_at(const tilert_kernel* kernel, const tilert_size* sizes,
                                                         size_t size_count, size_t* out_index);
-/* The shape of a tensor parameter, such as an output. `out_shape` has room for its `rank` extents. */
+/* The shape of a tensor parameter, such as an output. `out_shape` has room for `capacity` extents; fewer than the
+ * parameter's rank is an error. */
 TILERT_API tilert_error* tilert_kernel_shape_at(const tilert_kernel* kernel, const tilert_size* sizes,
-                                                size_t size_count, size_t parameter, int64_t* out_shape);
+                                                size_t size_count, size_t parameter, size_t capacity,
+                                                int64_t* out_shape);
 /* The workspace that it needs, whichever configuration and variant runs. Most kernels need none. */
 TILERT_API tilert_error* tilert_kernel_workspace_at(const tilert_kernel* kernel, const tilert_size* sizes,
                                                     size_t size_count, size_t* out_bytes);
@@ -595,7 +599,8 @@ TILERT_API tilert_error* tilert_job_create_kernel(tilert_context* context, tiler
 TILERT_API tilert_error* tilert_job_tune_kernel(tilert_context* context, tilert_device* device,
                                                 const tilert_request* request, const tilert_tune_options* options,
                                                 tilert_job** out_job);
-/* Returns 1 once the job has ended, or 0 if `seconds` pass first. So 0 polls, and a negative number is no limit. */
+/* Returns 1 once the job has ended, or 0 if `seconds` pass first. So 0 polls, and a negative number is no limit.
+ * NULL has ended. So has, in the child of a fork, every job of the parent's, as if cancelled. */
 TILERT_API int32_t tilert_job_wait(const tilert_job* job, double seconds);
 /* Returns at once. Tuning soon ends with TILERT_ERROR_CANCELLED, but a compile that has started is not cut short. */
 TILERT_API void tilert_job_cancel(tilert_job* job);

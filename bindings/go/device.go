@@ -68,7 +68,7 @@ func (d *Device) Allocate(bytes int) (*Buffer, error) {
 	}
 	buffer := &Buffer{device: d, data: data, bytes: bytes}
 	buffer.release = func() {
-		C.tilert_error_free(C.tilert_device_free(d.pointer, data))
+		C.tilert_error_free(C.tilert_device_deallocate(d.pointer, data))
 		d.update(func() { d.users-- })
 	}
 	return buffer, nil

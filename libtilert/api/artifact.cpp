@@ -22,7 +22,7 @@ tilert_error* tilert_artifact_compile(tilert_context* context, const tilert_requ
   });
 }
 
-tilert_error* tilert_artifact_save(const tilert_artifact* artifact, const void** out_bytes, size_t* out_size) {
+tilert_error* tilert_artifact_get_bytes(const tilert_artifact* artifact, const void** out_bytes, size_t* out_size) {
   return guard([&] {
     const std::string& bytes = required(artifact, "artifact").bytes;
     required(out_bytes, "out_bytes") = bytes.data();
@@ -30,7 +30,7 @@ tilert_error* tilert_artifact_save(const tilert_artifact* artifact, const void**
   });
 }
 
-tilert_error* tilert_artifact_load(const void* bytes, size_t size, tilert_artifact** out_artifact) {
+tilert_error* tilert_artifact_from_bytes(const void* bytes, size_t size, tilert_artifact** out_artifact) {
   return create(out_artifact, "out_artifact", [&] {
     const std::span<const char> given = required_array(static_cast<const char*>(bytes), size, "bytes");
     std::string copy(given.begin(), given.end());

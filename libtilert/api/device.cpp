@@ -140,7 +140,7 @@ tilert_error* tilert_device_allocate(tilert_device* device, size_t bytes, void**
   });
 }
 
-tilert_error* tilert_device_free(tilert_device* device, void* address) {
+tilert_error* tilert_device_deallocate(tilert_device* device, void* address) {
   return guard([&] { opened(device).free(address); });
 }
 

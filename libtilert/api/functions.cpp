@@ -7,9 +7,9 @@
 using namespace tilert;
 using namespace tilert::api;
 
-static_assert(sizeof(tilert_value) == sizeof(host::PackedValue) &&
-              offsetof(tilert_value, real) == offsetof(host::PackedValue, real) &&
-              TILERT_VALUE_ADDRESS == static_cast<int>(host::PackedValue::Kind::Address));
+static_assert(sizeof(tilert_packed_value) == sizeof(host::PackedValue) &&
+              offsetof(tilert_packed_value, real) == offsetof(host::PackedValue, real) &&
+              TILERT_PACKED_ADDRESS == static_cast<int>(host::PackedValue::Kind::Address));
 
 namespace {
 
@@ -26,11 +26,11 @@ tilert_error* add_callee(tilert_device* device, const char* name, const host::Ca
 
 }  // namespace
 
-tilert_error* tilert_device_register_function(tilert_device* device, const char* name, tilert_function function) {
+tilert_error* tilert_device_register_extern(tilert_device* device, const char* name, tilert_extern_function function) {
   return add_callee(device, name, {function});
 }
 
-tilert_error* tilert_device_register_callback(tilert_device* device, const char* name, tilert_packed_callback callback,
-                                              void* user_data) {
-  return add_callee(device, name, {reinterpret_cast<tilert_function>(callback), user_data, true});
+tilert_error* tilert_device_register_packed(tilert_device* device, const char* name, tilert_packed_callback callback,
+                                            void* user_data) {
+  return add_callee(device, name, {reinterpret_cast<tilert_extern_function>(callback), user_data, true});
 }

@@ -142,11 +142,14 @@ tilert_error* tilert_kernel_configuration_at(const tilert_kernel* kernel, const 
 }
 
 tilert_error* tilert_kernel_shape_at(const tilert_kernel* kernel, const tilert_size* sizes, size_t size_count,
-                                     size_t parameter, int64_t* out_shape) {
+                                     size_t parameter, size_t capacity, int64_t* out_shape) {
   return guard([&] {
     const Signature& signature = required(kernel, "kernel").loaded().signature();
-    const std::vector<Formula>& shape = item_at(signature.parameters, parameter, "parameter").shape;
-    const std::vector<int64_t> extents = runtime::evaluate(signature, shape, read_sizes(sizes, size_count));
+    const Signature::Parameter& declared = item_at(signature.parameters, parameter, "parameter");
+    const std::vector<int64_t> extents = runtime::evaluate(signature, declared.shape, read_sizes(sizes, size_count));
+    if (extents.size() > capacity)
+      fail(ErrorCode::InvalidArgument, "'{}' has rank {}, but 'capacity' is {}", declared.name, extents.size(),
+           capacity);
     if (!extents.empty()) std::ranges::copy(extents, &required(out_shape, "out_shape"));
   });
 }

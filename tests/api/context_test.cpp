@@ -151,13 +151,14 @@ TEST_F(Creating, AnArtifactSurvivesAsBytesButNotDamage) {
   auto artifact = make(tilert_artifact_release, tilert_artifact_compile, context_.get(), &request_, "cpu");
   const void* data = nullptr;
   size_t size = 0;
-  require(tilert_artifact_save(artifact.get(), &data, &size));
+  require(tilert_artifact_get_bytes(artifact.get(), &data, &size));
   std::string bytes(static_cast<const char*>(data), size);
-  artifact = make(tilert_artifact_release, tilert_artifact_load, bytes.data(), bytes.size());
+  artifact = make(tilert_artifact_release, tilert_artifact_from_bytes, bytes.data(), bytes.size());
   EXPECT_EQ(scaled(make(tilert_kernel_release, tilert_kernel_from_artifact, device_.get(), artifact.get())), 7);
   bytes[size / 2] ^= 1;
   tilert_artifact* damaged = nullptr;
-  EXPECT_TRUE(is_error(tilert_artifact_load(bytes.data(), size, &damaged), TILERT_ERROR_INVALID_ARGUMENT, "checksum"));
+  EXPECT_TRUE(
+      is_error(tilert_artifact_from_bytes(bytes.data(), size, &damaged), TILERT_ERROR_INVALID_ARGUMENT, "checksum"));
 }
 
 TEST_F(Creating, OneHandleServesEverySizeAndItsConfigurationsCanBePinned) {

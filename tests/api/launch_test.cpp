@@ -127,8 +127,10 @@ TEST_F(Launch, AKernelDescribesItself) {
   EXPECT_THAT(std::vector(y.shape, y.shape + y.rank), ElementsAre(-1, 4));
   EXPECT_STREQ(y.shape_text[0], "n");
   const tilert_size size{"n", 9};
-  require(tilert_kernel_shape_at(kernel_.get(), &size, 1, 1, shape_.data()));
+  require(tilert_kernel_shape_at(kernel_.get(), &size, 1, 1, shape_.size(), shape_.data()));
   EXPECT_THAT(shape_, ElementsAre(9, 4));
+  EXPECT_TRUE(is_error(tilert_kernel_shape_at(kernel_.get(), &size, 1, 1, 1, shape_.data()),
+                       TILERT_ERROR_INVALID_ARGUMENT, "'Y' has rank 2, but 'capacity' is 1"));
   EXPECT_TRUE(is_error(tilert_kernel_get_parameter(kernel_.get(), 3, &y), TILERT_ERROR_INVALID_ARGUMENT,
                        "there is no parameter 3"));
 }

@@ -22,7 +22,7 @@ class Shipped : public Client {
   std::shared_ptr<tilert_artifact> compiled(const std::string& kernel) const {
     run("compile " + kernel + " --target cpu -o a.tilert");
     const std::string bytes = (std::ostringstream() << std::ifstream(scratch_.path("a.tilert")).rdbuf()).str();
-    return make(tilert_artifact_release, tilert_artifact_load, bytes.data(), bytes.size());
+    return make(tilert_artifact_release, tilert_artifact_from_bytes, bytes.data(), bytes.size());
   }
 };
 

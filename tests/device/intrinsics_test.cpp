@@ -308,14 +308,14 @@ TILERT_TEST_ON(WgmmaMistakes, "sim:sm_90a");
 float scaled(float x, int8_t factor) { return x * static_cast<float>(factor); }
 
 /// Adds an integer, a real and the float at an address, and fails if the first has reached the last argument.
-int32_t sum_of(void* user_data, const tilert_value* arguments, size_t count, tilert_value* result) {
-  if (count != 4 || arguments[0].kind != TILERT_VALUE_INTEGER || arguments[1].kind != TILERT_VALUE_REAL ||
-      arguments[2].kind != TILERT_VALUE_ADDRESS || arguments[0].integer >= arguments[3].integer)
+int32_t sum_of(void* user_data, const tilert_packed_value* arguments, size_t count, tilert_packed_value* result) {
+  if (count != 4 || arguments[0].kind != TILERT_PACKED_INTEGER || arguments[1].kind != TILERT_PACKED_REAL ||
+      arguments[2].kind != TILERT_PACKED_ADDRESS || arguments[0].integer >= arguments[3].integer)
     return 1;
   const double sum = static_cast<double>(arguments[0].integer) + arguments[1].real +
                      *static_cast<const float*>(arguments[2].address) + *static_cast<const double*>(user_data);
-  if (result->kind == TILERT_VALUE_REAL) result->real = sum;
-  if (result->kind == TILERT_VALUE_INTEGER) result->integer = static_cast<int64_t>(sum);
+  if (result->kind == TILERT_PACKED_REAL) result->real = sum;
+  if (result->kind == TILERT_PACKED_INTEGER) result->integer = static_cast<int64_t>(sum);
   return 0;
 }
 
@@ -335,11 +335,11 @@ TEST_P(HostCalls, ReachWhatIsRegistered) {
   EXPECT_EQ(missing.line, line_of(kFile, "\"scaled\""));
 
   const auto add_scaled = [&] {
-    check(tilert_device_register_function(own_device.get(), "scaled", reinterpret_cast<tilert_function>(scaled)));
+    check(tilert_device_register_extern(own_device.get(), "scaled", reinterpret_cast<tilert_extern_function>(scaled)));
   };
   double bias = 100;
   add_scaled();
-  check(tilert_device_register_callback(own_device.get(), "sum_of", sum_of, &bias));
+  check(tilert_device_register_packed(own_device.get(), "sum_of", sum_of, &bias));
   run(8);
   EXPECT_TRUE(y.holds(tabulate(3, 8, [&](int64_t row, int64_t i) {
     const auto index = static_cast<double>(i);
@@ -356,7 +356,7 @@ TEST_P(HostCalls, AnIterationCallsOnce) {
   static int32_t issued = 0;
   issued = 0;
   int32_t (*next_ticket)() = [] { return issued++; };
-  check(tilert_device_register_function(device(), "next_ticket", reinterpret_cast<tilert_function>(next_ticket)));
+  check(tilert_device_register_extern(device(), "next_ticket", reinterpret_cast<tilert_extern_function>(next_ticket)));
   const Tensor y = output(kInt32, {8});
   compile(kFile, "tickets")({y});
   EXPECT_TRUE(std::ranges::is_permutation(y.read(), tabulate(8, std::identity())));

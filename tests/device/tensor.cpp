@@ -22,7 +22,7 @@ std::shared_ptr<std::byte> allocate(tilert_device* device, size_t bytes) {
   void* address = nullptr;
   check(tilert_device_allocate(device, bytes, &address));
   return {static_cast<std::byte*>(address),
-          [device](void* owned) { tilert_error_free(tilert_device_free(device, owned)); }};
+          [device](void* owned) { tilert_error_free(tilert_device_deallocate(device, owned)); }};
 }
 
 tilert_tensor describe_tensor(tilert_device* device, void* data, const Type& type, const Shape& shape) {

@@ -158,7 +158,8 @@ class Kernel(_Handle):
 
     def shape_at(self, sizes: Sizes, parameter: int) -> tuple[int, ...]:
         shape = (c.c_int64 * self.parameters[parameter].rank)()
-        _abi.call("kernel_shape_at", self._pointer, *_sizes(sizes), c.c_size_t(parameter % len(self.parameters)), shape)
+        index, capacity = c.c_size_t(parameter % len(self.parameters)), c.c_size_t(len(shape))
+        _abi.call("kernel_shape_at", self._pointer, *_sizes(sizes), index, capacity, shape)
         return tuple(shape)
 
     def workspace_at(self, sizes: Sizes) -> int:

@@ -92,21 +92,21 @@ pub const TILERT_TUNE_AGAIN: u64 = 2;
 pub const TILERT_TUNE_ALLOW_WEAK_REFERENCE: u64 = 4;
 pub const TILERT_TUNE_ONLY_THESE_SIZES: u64 = 8;
 
-pub const TILERT_VALUE_INTEGER: i64 = 0;
-pub const TILERT_VALUE_REAL: i64 = 1;
-pub const TILERT_VALUE_ADDRESS: i64 = 2;
+pub const TILERT_PACKED_INTEGER: i64 = 0;
+pub const TILERT_PACKED_REAL: i64 = 1;
+pub const TILERT_PACKED_ADDRESS: i64 = 2;
 
 pub type tilert_stream = u64;
 pub type tilert_log_callback = Option<unsafe extern "C" fn(user_data: *mut c_void, level: i32, message: *const c_char)>;
 pub type tilert_miss_callback =
     Option<unsafe extern "C" fn(user_data: *mut c_void, miss: *const tilert_miss) -> *const tilert_artifact>;
-pub type tilert_function = Option<unsafe extern "C" fn()>;
+pub type tilert_extern_function = Option<unsafe extern "C" fn()>;
 pub type tilert_packed_callback = Option<
     unsafe extern "C" fn(
         user_data: *mut c_void,
-        arguments: *const tilert_value,
+        arguments: *const tilert_packed_value,
         count: usize,
-        result: *mut tilert_value,
+        result: *mut tilert_packed_value,
     ) -> i32,
 >;
 pub type tilert_tune_callback =
@@ -323,7 +323,7 @@ pub struct tilert_configuration_info {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub struct tilert_value {
+pub struct tilert_packed_value {
     pub kind: i64,
     pub integer: i64,
     pub real: f64,
@@ -450,7 +450,7 @@ extern "C" {
         bytes: usize,
         out_address: *mut *mut c_void,
     ) -> *mut tilert_error;
-    pub fn tilert_device_free(device: *mut tilert_device, address: *mut c_void) -> *mut tilert_error;
+    pub fn tilert_device_deallocate(device: *mut tilert_device, address: *mut c_void) -> *mut tilert_error;
     pub fn tilert_device_copy(
         device: *mut tilert_device,
         to: *mut c_void,
@@ -460,12 +460,12 @@ extern "C" {
     ) -> *mut tilert_error;
     pub fn tilert_device_synchronize(device: *mut tilert_device, stream: tilert_stream) -> *mut tilert_error;
     pub fn tilert_device_trim(device: *mut tilert_device) -> *mut tilert_error;
-    pub fn tilert_device_register_function(
+    pub fn tilert_device_register_extern(
         device: *mut tilert_device,
         name: *const c_char,
-        function: tilert_function,
+        function: tilert_extern_function,
     ) -> *mut tilert_error;
-    pub fn tilert_device_register_callback(
+    pub fn tilert_device_register_packed(
         device: *mut tilert_device,
         name: *const c_char,
         callback: tilert_packed_callback,
@@ -496,12 +496,12 @@ extern "C" {
         target: *const c_char,
         out_artifact: *mut *mut tilert_artifact,
     ) -> *mut tilert_error;
-    pub fn tilert_artifact_save(
+    pub fn tilert_artifact_get_bytes(
         artifact: *const tilert_artifact,
         out_bytes: *mut *const c_void,
         out_size: *mut usize,
     ) -> *mut tilert_error;
-    pub fn tilert_artifact_load(
+    pub fn tilert_artifact_from_bytes(
         bytes: *const c_void,
         size: usize,
         out_artifact: *mut *mut tilert_artifact,
@@ -542,6 +542,7 @@ extern "C" {
         sizes: *const tilert_size,
         size_count: usize,
         parameter: usize,
+        capacity: usize,
         out_shape: *mut i64,
     ) -> *mut tilert_error;
     pub fn tilert_kernel_workspace_at(

@@ -112,6 +112,6 @@ impl<T: Element> Buffer<'_, T> {
 
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
-        unsafe { sys::tilert_error_free(sys::tilert_device_free(self.device.handle.pointer, self.data)) }
+        unsafe { sys::tilert_error_free(sys::tilert_device_deallocate(self.device.handle.pointer, self.data)) }
     }
 }
