@@ -18,9 +18,13 @@
 #include <mutex>
 
 #include "support/error.h"
+#include "support/leash.h"
 
 namespace tilert::codegen {
 namespace {
+
+/// A module of more keeps LLVM, and then an assembler, for over a second or so.
+constexpr unsigned kMostQuickInstructions = 30'000;
 
 void throw_fatal_error(void* /*data*/, const char* reason, bool /*wants_report*/) {
   bug(format("LLVM gave up: {}", reason));
@@ -118,6 +122,7 @@ std::string compile_module(const Machine& machine, Output output, const std::fun
   initialize_llvm();
   auto compilation = std::make_unique<Compilation>(machine, output);
   fill(compilation->module);
+  if (compilation->module.getInstructionCount() > kMostQuickInstructions) heed_leash_before_long_step();
   // LLVM is not exception-safe: what a fatal error has passed through is leaked, since destroying it could crash.
   Compilation* running = compilation.release();
   running->run(output);

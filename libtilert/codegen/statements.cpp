@@ -11,6 +11,7 @@
 #include "codegen/emitter.h"
 #include "ir/linear.h"
 #include "support/error.h"
+#include "support/leash.h"
 
 namespace tilert::codegen {
 namespace {
@@ -136,6 +137,7 @@ void Emitter::emit(const ir::Block& block) {
   const Location* outer = location_;
   for (const ir::Stmt& stmt : block) {
     if (has_ended()) break;
+    heed_leash();
     location_ = stmt.location ? &stmt.location : outer;
     using namespace ir;
     emit(stmt, OpList<Let, PlaceTensor, Store, Atomic, For, Loop, If, Break, Continue, Assert>{});

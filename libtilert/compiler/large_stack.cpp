@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/leash.h"
 
 namespace tilert::compiler {
 namespace {
@@ -20,7 +21,11 @@ void* start(void* work) {
 
 }  // namespace
 
-LargeStackThread::LargeStackThread(std::function<void()> work) : work_(std::move(work)) {
+LargeStackThread::LargeStackThread(std::function<void()> work)
+    : work_([work = std::move(work), leash = OnLeash::current()] {
+        const OnLeash held(leash);
+        work();
+      }) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);

@@ -2,6 +2,7 @@
 
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
+#include "support/leash.h"
 
 namespace tilert::ir {
 
@@ -69,6 +70,7 @@ Expr Rewriter::rewrite(const Expr& expr) {
 }
 
 void Rewriter::rewrite(Stmt& stmt) {
+  heed_leash();
   FieldRewriter fields(*this, stmt);
   stmt.visit(fields);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/leash.h"
+
 namespace tilert::ir {
 namespace {
 
@@ -73,6 +75,7 @@ bool depends_on(const Expr& expr, const Var& var) {
 
 void walk(const Block& block, const std::function<void(const Stmt&)>& visit) {
   for (const Stmt& stmt : block) {
+    heed_leash();
     visit(stmt);
     for (const Block* inner : blocks_of(stmt)) walk(*inner, visit);
   }
@@ -80,6 +83,7 @@ void walk(const Block& block, const std::function<void(const Stmt&)>& visit) {
 
 void walk(Block& block, const std::function<void(Stmt&)>& visit) {
   for (Stmt& stmt : block) {
+    heed_leash();
     visit(stmt);
     for (Block* inner : blocks_of(stmt)) walk(*inner, visit);
   }
@@ -122,6 +126,7 @@ std::vector<Touch> touches(const Block& block) {
 void expand_each(Block& block, const std::function<void(Stmt, Block&)>& expand) {
   Block result;
   for (Stmt& stmt : block) {
+    heed_leash();
     for (Block* inner : blocks_of(stmt)) expand_each(*inner, expand);
     const Location location = stmt.location;
     Block replacement;

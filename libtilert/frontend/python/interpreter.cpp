@@ -7,6 +7,7 @@
 #include "frontend/python/evaluator.h"
 #include "frontend/python/modules.h"
 #include "frontend/syntax/parser.h"
+#include "support/leash.h"
 #include "target/target.h"
 
 namespace tilert::frontend {
@@ -75,6 +76,7 @@ Interpreter::Step::Step(Interpreter& in) : in_(in) {
 }
 
 void Interpreter::count_steps(int64_t steps) {
+  heed_leash();
   steps_ += steps;
   if (steps_ > limits::kSteps)
     throw mistake("compile-time evaluation takes more than {} steps", limits::kSteps)
