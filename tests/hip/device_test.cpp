@@ -171,6 +171,8 @@ TEST_F(Hip, TimesEachRunBetweenTwoEvents) {
   ASSERT_EQ(create(), "");
   const auto twice = [&] { EXPECT_EQ(launch(1, {TILERT_MEMORY_ROCM}) + launch(2, {TILERT_MEMORY_ROCM}), ""); };
   EXPECT_THAT(open_device(Runtime::open(), "hip")->time(3, 0, twice), ElementsAre(2000, 2000, 2000));
+  EXPECT_THAT(state_.launches_before_host_functions, ElementsAre(0, 2, 4))
+      << "each run is held back until it is queued";
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace tilert::hip {
 
@@ -120,6 +121,7 @@ Result hipSetDevice(int ordinal) {
 }
 
 Result hipDeviceSynchronize() {
+  for (const auto& function : std::exchange(state.host_functions, {})) function();
   state.is_busy = false;
   return state.fault;
 }
@@ -148,6 +150,12 @@ Result hipMemcpyAsync(void* to, const void* from, size_t bytes, CopyKind /*kind*
 /// What empties the caches is too large to be worth touching.
 Result hipMemsetAsync(void* to, int byte, size_t bytes, StreamHandle /*stream*/) {
   std::memset(to, byte, std::min<size_t>(bytes, 1 << 20));
+  return Success;
+}
+
+Result hipLaunchHostFunc(StreamHandle /*stream*/, void (*function)(void*), void* argument) {
+  state.host_functions.emplace_back([=] { function(argument); });
+  state.launches_before_host_functions.push_back(state.launches.size());
   return Success;
 }
 

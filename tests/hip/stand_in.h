@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -39,6 +40,8 @@ struct State {
   int modules = 0;
   int unloaded_while_busy = 0;
   int events = 0;
+  std::vector<std::function<void()>> host_functions;  ///< They run when the host next waits.
+  std::vector<size_t> launches_before_host_functions;
 };
 
 #ifdef TILERT_STAND_IN

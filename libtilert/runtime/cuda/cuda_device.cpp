@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cstdlib>
-#include <future>
-#include <map>
-#include <mutex>
 #include <span>
-#include <tuple>
 
 #include "runtime/cuda/assembler.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/cuda_module.h"
 #include "runtime/cuda/tensor_map.h"
+#include "runtime/gpu_device.h"
 #include "support/hash.h"
 
 namespace tilert::cuda {
@@ -89,6 +85,7 @@ Gpu describe_gpu(const Driver& driver, int ordinal) {
 
 Address address_of(const void* pointer) { return std::bit_cast<Address>(pointer); }
 StreamHandle handle_of(Stream stream) { return std::bit_cast<StreamHandle>(stream); }
+EventHandle handle_of(const std::shared_ptr<void>& event) { return static_cast<EventHandle>(event.get()); }
 
 /// Equal for variants that one module can serve.
 std::string identity_of(const Variant& variant) {
@@ -97,39 +94,7 @@ std::string identity_of(const Variant& variant) {
          join(variant.launches, " ", shape);
 }
 
-/// A moment on a stream. The context is current while it lives.
-class Event {
- public:
-  explicit Event(const Driver& driver) : handle_(nullptr, driver.cuEventDestroy_v2) {
-    EventHandle created = nullptr;
-    driver.check(driver.cuEventCreate(&created, 0), "make a CUDA event");
-    handle_.reset(created);
-  }
-  EventHandle get() const { return handle_.get(); }
-
- private:
-  std::unique_ptr<OpaqueEvent, Result (*)(EventHandle)> handle_;
-};
-
-/// Holds a stream back while it lives, so that what is queued meanwhile runs with no gaps, however slow the host is.
-class Gate {
- public:
-  Gate(const Driver& driver, Stream stream) {
-    using End = std::future<void>;
-    const auto wait = [](void* end) {
-      constexpr std::chrono::milliseconds kLongest{50};  // The host may itself be waiting for the stream.
-      std::unique_ptr<End>(static_cast<End*>(end))->wait_for(kLongest);
-    };
-    auto end = std::make_unique<End>(life_.get_future());
-    driver.check(driver.cuLaunchHostFunc(handle_of(stream), wait, end.get()), "hold the stream back");
-    std::ignore = end.release();
-  }
-
- private:
-  std::promise<void> life_;
-};
-
-class CudaDevice final : public runtime::Device {
+class CudaDevice final : public runtime::GpuDevice {
  public:
   CudaDevice(std::unique_ptr<Context> context, Gpu gpu)
       : context_(std::move(context)), driver_(context_->driver()), gpu_(std::move(gpu)) {}
@@ -178,53 +143,17 @@ class CudaDevice final : public runtime::Device {
     const auto* architecture = std::ranges::find(kArchitectures, artifact.target, &Architecture::target);
     if (architecture == kArchitectures.end() || !architecture->includes(gpu_)) throw wrong_target(artifact);
     const Scope scope(*this);
-    const std::string identity = identity_of(variant);
-    std::unique_lock lock(mutex_);
-    if (const auto loaded = modules_.find(identity); loaded != modules_.end()) return loaded->second;
-    lock.unlock();  // Loading PTX takes long, and threads can do it side by side.
-    const auto module = std::make_shared<const CudaModule>(*context_, variant);
-    lock.lock();
-    return modules_.emplace(identity, module).first->second;
+    return modules_.find_or_load(identity_of(variant),
+                                 [&] { return std::make_shared<CudaModule>(*context_, variant); });
   }
 
   void trim() override {
     const Scope scope(*this);
-    // Chosen before the wait, or one could be launched and released in between.
-    const std::lock_guard lock(mutex_);
-    std::vector<std::string> unused;
-    for (const auto& [identity, module] : modules_) {
-      if (module.use_count() == 1) unused.push_back(identity);
-    }
-    if (!unused.empty()) driver_.check(driver_.cuCtxSynchronize(), "finish the work on the GPU");
-    for (const std::string& identity : unused) modules_.erase(identity);
+    modules_.trim([&] { driver_.check(driver_.cuCtxSynchronize(), "finish the work on the GPU"); });
   }
 
   void encode_tensor_map(const runtime::TensorMapLayout& layout, runtime::TensorMap& map) const override {
     cuda::encode_tensor_map(driver_, layout, map);
-  }
-
-  std::vector<double> time(int repeats, Stream stream, const std::function<void()>& work) override {
-    const Scope scope(*this);
-    // Filling this empties the cache.
-    const size_t flush_bytes = size_t{4} * attribute_of(driver_, gpu_.id, DeviceAttribute::L2CacheBytes);
-    const runtime::Allocation flush(allocate(flush_bytes), [this](void* address) { deallocate(address); });
-    std::vector<std::pair<Event, Event>> spans;
-    for (int run = 0; run < repeats; ++run) spans.emplace_back(driver_, driver_);
-    for (const auto& [start, end] : spans) {
-      const Gate gate(driver_, stream);
-      fill(flush.get(), 0, flush_bytes, stream);
-      driver_.check(driver_.cuEventRecord(start.get(), handle_of(stream)), "record a CUDA event");
-      work();
-      driver_.check(driver_.cuEventRecord(end.get(), handle_of(stream)), "record a CUDA event");
-    }
-    synchronize(stream);
-    std::vector<double> microseconds;
-    for (const auto& [start, end] : spans) {
-      float milliseconds = 0;
-      driver_.check(driver_.cuEventElapsedTime(&milliseconds, start.get(), end.get()), "time the kernel");
-      microseconds.push_back(1e3 * milliseconds);
-    }
-    return microseconds;
   }
 
   /// PTX for an older target is assembled for this GPU, which would reject that target's own cubin.
@@ -238,12 +167,34 @@ class CudaDevice final : public runtime::Device {
   bool enter() const override { return context_->enter(); }
   void leave() const noexcept override { context_->leave(); }
 
+  size_t flush_bytes() const override {
+    return size_t{4} * attribute_of(driver_, gpu_.id, DeviceAttribute::L2CacheBytes);
+  }
+
+  void enqueue(Stream stream, HostFunction function, void* argument) const override {
+    driver_.check(driver_.cuLaunchHostFunc(handle_of(stream), function, argument), "hold the stream back");
+  }
+
+  Event make_event() const override {
+    EventHandle created = nullptr;
+    driver_.check(driver_.cuEventCreate(&created, 0), "make a CUDA event");
+    return {created, driver_.cuEventDestroy_v2};
+  }
+
+  void record(const Event& event, Stream stream) const override {
+    driver_.check(driver_.cuEventRecord(handle_of(event), handle_of(stream)), "record a CUDA event");
+  }
+
+  float milliseconds_between(const Event& start, const Event& end) const override {
+    float milliseconds = 0;
+    driver_.check(driver_.cuEventElapsedTime(&milliseconds, handle_of(start), handle_of(end)), "time the kernel");
+    return milliseconds;
+  }
+
   std::unique_ptr<Context> context_;
   const Driver& driver_;
   Gpu gpu_;
-  std::mutex mutex_;
-  /// Kept after their kernels are released, since a CUDA graph may hold their functions.
-  std::map<std::string, std::shared_ptr<const CudaModule>> modules_;
+  runtime::ModuleCache modules_;
 };
 
 const Gpu& choose(const std::vector<Gpu>& gpus, std::string_view name, const Context* callers) {

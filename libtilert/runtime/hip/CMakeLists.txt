@@ -1,1 +1,1 @@
-tilert_part(hip SOURCES hip_device.cpp runtime.cpp USES runtime LIBRARIES ${CMAKE_DL_LIBS})
+tilert_part(hip SOURCES hip_device.cpp runtime.cpp USES runtime target LIBRARIES ${CMAKE_DL_LIBS})

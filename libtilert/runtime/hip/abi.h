@@ -66,6 +66,7 @@ struct Properties {
   X(Result, hipMemcpyAsync, (void* to, const void* from, size_t bytes, CopyKind kind, StreamHandle stream))          \
   X(Result, hipMemsetAsync, (void* to, int byte, size_t bytes, StreamHandle stream))                                 \
   X(Result, hipStreamSynchronize, (StreamHandle stream))                                                             \
+  X(Result, hipLaunchHostFunc, (StreamHandle stream, void (*function)(void*), void* argument))                       \
   X(Result, hipEventCreate, (EventHandle * event))                                                                   \
   X(Result, hipEventDestroy, (EventHandle event))                                                                    \
   X(Result, hipEventRecord, (EventHandle event, StreamHandle stream))                                                \

@@ -2,31 +2,31 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
-#include <mutex>
 
+#include "runtime/gpu_device.h"
 #include "support/hash.h"
+#include "target/amd.h"
 
 namespace tilert::hip {
 namespace {
 
 using runtime::Stream;
 
-/// A code object runs on the one architecture that it was compiled for.
-constexpr auto kTargets = std::to_array<std::string_view>({"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"});
-
 StreamHandle handle_of(Stream stream) { return std::bit_cast<StreamHandle>(stream); }
+EventHandle handle_of(const std::shared_ptr<void>& event) { return static_cast<EventHandle>(event.get()); }
 
 Gpu describe_gpu(const Runtime& hip, int ordinal) {
   Properties found{};
   hip.check(hip.hipGetDevicePropertiesR0600(&found, ordinal), "read the properties of the GPU");
   const std::string with_features = found.architecture.data();
   const std::string architecture = with_features.substr(0, with_features.find(':'));
+  // A code object runs on the one architecture that it was compiled for.
+  const bool is_target = std::ranges::count(amd_targets(), architecture, &Target::arch) > 0;
   return {.architecture = architecture,
           .l2_cache_bytes = found.l2_cache_bytes,
           .properties = {.name = format("hip:{}", ordinal),
                          .model = found.name[0] != '\0' ? found.name.data() : "AMD " + architecture,
-                         .target = std::ranges::count(kTargets, architecture) > 0 ? architecture : "",
+                         .target = is_target ? architecture : "",
                          .memory = runtime::Memory::Rocm,
                          .ordinal = ordinal,
                          .multiprocessors = found.multiprocessors,
@@ -75,7 +75,7 @@ class HipModule final : public runtime::Module {
   std::vector<Function> functions_;  ///< By launch.
 };
 
-class HipDevice final : public runtime::Device {
+class HipDevice final : public runtime::GpuDevice {
  public:
   HipDevice(const Runtime& hip, Gpu gpu) : hip_(hip), gpu_(std::move(gpu)) {}
 
@@ -120,51 +120,16 @@ class HipDevice final : public runtime::Device {
   std::shared_ptr<const runtime::Module> load(const Artifact& artifact, const Variant& variant) override {
     if (artifact.target != gpu_.properties.target) throw wrong_target(artifact);
     const Scope scope(*this);
-    const std::string identity = digest(variant.code.binary);
-    const std::lock_guard lock(mutex_);
-    if (const auto loaded = modules_.find(identity); loaded != modules_.end()) return loaded->second;
-    return modules_.emplace(identity, std::make_shared<const HipModule>(hip_, variant)).first->second;
+    return modules_.find_or_load(digest(variant.code.binary),
+                                 [&] { return std::make_shared<HipModule>(hip_, variant); });
   }
 
   void trim() override {
     const Scope scope(*this);
-    const std::lock_guard lock(mutex_);
-    // Taken out before the wait, or one could be launched and released in between.
-    Modules unused;
-    for (auto entry = modules_.begin(); entry != modules_.end();) {
-      const auto current = entry++;
-      if (current->second.use_count() == 1) unused.insert(modules_.extract(current));
-    }
-    if (!unused.empty()) hip_.check(hip_.hipDeviceSynchronize(), "finish the work on the GPU");
-  }
-
-  std::vector<double> time(int repeats, Stream stream, const std::function<void()>& work) override {
-    const Scope scope(*this);
-    // Filling this empties the L2 cache and the Infinity Cache behind it, whose size HIP does not tell.
-    constexpr int64_t kLargestInfinityCache = int64_t{256} << 20;
-    const size_t flush_bytes = std::max(4 * gpu_.l2_cache_bytes, 2 * kLargestInfinityCache);
-    const runtime::Allocation flush(allocate(flush_bytes), [this](void* address) { deallocate(address); });
-    std::vector<Event> marks;
-    for (int mark = 0; mark < 2 * repeats; ++mark) marks.push_back(make_event());
-    for (size_t mark = 0; mark < marks.size(); ++mark) {
-      mark % 2 == 0 ? fill(flush.get(), 0, flush_bytes, stream) : work();
-      hip_.check(hip_.hipEventRecord(marks[mark].get(), handle_of(stream)), "record a HIP event");
-    }
-    synchronize(stream);
-    std::vector<double> microseconds;
-    for (size_t start = 0; start < marks.size(); start += 2) {
-      float milliseconds = 0;
-      hip_.check(hip_.hipEventElapsedTime(&milliseconds, marks[start].get(), marks[start + 1].get()),
-                 "time the kernel");
-      microseconds.push_back(1e3 * milliseconds);
-    }
-    return microseconds;
+    modules_.trim([&] { hip_.check(hip_.hipDeviceSynchronize(), "finish the work on the GPU"); });
   }
 
  private:
-  using Event = std::unique_ptr<OpaqueHipEvent, Result (*)(EventHandle)>;
-  using Modules = std::map<std::string, std::shared_ptr<const HipModule>>;
-
   /// HIP has a current GPU for each thread, but no stack of them.
   static std::vector<int>& displaced_ordinals() {
     thread_local std::vector<int> ordinals;
@@ -185,17 +150,35 @@ class HipDevice final : public runtime::Device {
     displaced_ordinals().pop_back();
   }
 
-  Event make_event() const {
+  /// Behind the L2 cache is the Infinity Cache, whose size HIP does not tell.
+  size_t flush_bytes() const override {
+    constexpr int64_t kLargestInfinityCache = int64_t{256} << 20;
+    return std::max(4 * gpu_.l2_cache_bytes, 2 * kLargestInfinityCache);
+  }
+
+  void enqueue(Stream stream, HostFunction function, void* argument) const override {
+    hip_.check(hip_.hipLaunchHostFunc(handle_of(stream), function, argument), "hold the stream back");
+  }
+
+  Event make_event() const override {
     EventHandle created = nullptr;
     hip_.check(hip_.hipEventCreate(&created), "make a HIP event");
     return {created, hip_.hipEventDestroy};
   }
 
+  void record(const Event& event, Stream stream) const override {
+    hip_.check(hip_.hipEventRecord(handle_of(event), handle_of(stream)), "record a HIP event");
+  }
+
+  float milliseconds_between(const Event& start, const Event& end) const override {
+    float milliseconds = 0;
+    hip_.check(hip_.hipEventElapsedTime(&milliseconds, handle_of(start), handle_of(end)), "time the kernel");
+    return milliseconds;
+  }
+
   Runtime hip_;
   Gpu gpu_;
-  std::mutex mutex_;
-  /// Kept after their kernels are released, since a HIP graph may hold their functions.
-  Modules modules_;
+  runtime::ModuleCache modules_;
 };
 
 const Gpu& choose(const std::vector<Gpu>& gpus, std::string_view name) {
@@ -225,7 +208,7 @@ std::shared_ptr<runtime::Device> open_device(const Runtime& hip, std::string_vie
   if (gpu.properties.target.empty()) {
     throw Error(ErrorCode::Unsupported, format("{} ({}) is a {}, which tilert does not compile for",
                                                gpu.properties.name, gpu.properties.model, gpu.architecture))
-        .note("AMD's targets are {}", join(kTargets, ", "));
+        .note("AMD's targets are {}", join(amd_targets(), ", ", [](const Target& target) { return target.arch; }));
   }
   return std::make_shared<HipDevice>(hip, gpu);
 }
