@@ -10,8 +10,8 @@
  *            Strings and arrays that a handle gives you last until it is released. Text is UTF-8, ended by a NUL.
  * Threads    Any function may be called from any thread, at the same time as any other but the release of a handle
  *            that it uses. There is no thread-local state, and the thread's current CUDA context is left as it was.
- * Fork       The child may launch on the CPU and the simulator, and release any handle. It may make every other call
- *            too, unless a job or a call other than a launch was under way at the fork. A GPU's driver refuses it.
+ * Fork       The child may always launch on the CPU, and release handles. It may make every other call too if no call
+ *            or job was under way at the fork, though a GPU's driver will refuse it.
  * Structs    Set `struct_size` to the struct's sizeof and the fields that you do not use to zero, which is always the
  *            default. Such structs only grow at the end, so programs built with an older or newer header keep working;
  *            setting a field that the library does not know is an error. Structs without `struct_size` never change.

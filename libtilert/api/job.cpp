@@ -3,6 +3,7 @@
 
 #include "api/boundary.h"
 #include "api/kernel.h"
+#include "host/fork.h"
 
 using namespace tilert;
 using namespace tilert::api;
@@ -18,21 +19,29 @@ struct tilert_job {
           });
         }) {}
 
+  /// In the child of a fork it has no thread, and nothing else of it may be touched.
+  bool is_inherited() const { return !birthplace_.is_this_process(); }
+
   bool wait(double seconds) const {
+    if (is_inherited()) return true;
     constexpr double kForever = 1e9;
     const std::shared_future<void> own = end_;
     return own.wait_for(std::chrono::duration<double>(seconds >= 0 ? std::min(seconds, kForever) : kForever)) ==
            std::future_status::ready;
   }
 
-  void cancel() { thread_.request_stop(); }
+  void cancel() {
+    if (!is_inherited()) thread_.request_stop();
+  }
 
   tilert_job_info info() const {
+    if (is_inherited()) return {};
     const std::lock_guard lock(mutex_);
     return info_;
   }
 
   std::unique_ptr<tilert_kernel> finish() {
+    if (is_inherited()) fail(ErrorCode::Cancelled, "the job belongs to the process that this one was forked from");
     std::shared_future(end_).get();
     const std::lock_guard lock(mutex_);
     if (!kernel_) fail(ErrorCode::InvalidArgument, "the job's kernel has already been taken");
@@ -40,6 +49,7 @@ struct tilert_job {
   }
 
  private:
+  runtime::Birthplace birthplace_;
   mutable std::mutex mutex_;
   tilert_job_info info_{};
   std::unique_ptr<tilert_kernel> kernel_;
@@ -97,4 +107,6 @@ tilert_error* tilert_job_finish(tilert_job* job, tilert_kernel** out_kernel) {
   return create(out_kernel, "out_kernel", [&] { return required(job, "job").finish(); });
 }
 
-void tilert_job_release(tilert_job* job) { delete job; }
+void tilert_job_release(tilert_job* job) {
+  if (job && !job->is_inherited()) delete job;
+}

@@ -33,7 +33,7 @@ const host::Callee& find_callee(const HostFunction& function, const Call& call) 
   if (const host::Callee* callee = function.callees->find(name, is_packed)) return *callee;
   const char* kind = is_packed ? "callback" : "function";
   throw Error(ErrorCode::NotFound, format("this device has no {} '{}'", kind, name), function.location(call.site))
-      .note("give it one with tilert_device_register_{}", kind);
+      .note("give it one with tilert_device_register_{}", is_packed ? "packed" : "extern");
 }
 
 }  // namespace

@@ -48,11 +48,37 @@ Location HostFunction::location(int32_t site_index) const {
   return {std::make_shared<SourceFile>(SourceFile{.path = where.file}), where.line, where.column};
 }
 
+/// What launches share: threads, and gangs whose stacks are already mapped.
+class HostDevice::Crew {
+ public:
+  explicit Crew(const HostDevice& device) : pool(device.cpus_ - 1), device_(device) {}
+
+  std::unique_ptr<Gang> borrow_gang() {
+    const std::lock_guard lock(mutex_);
+    if (idle_gangs_.empty()) return device_.make_gang();
+    std::unique_ptr<Gang> gang = std::move(idle_gangs_.back());
+    idle_gangs_.pop_back();
+    return gang;
+  }
+
+  void return_gang(std::unique_ptr<Gang> gang) {
+    const std::lock_guard lock(mutex_);
+    idle_gangs_.push_back(std::move(gang));
+  }
+
+  ThreadPool pool;
+
+ private:
+  const HostDevice& device_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Gang>> idle_gangs_;
+};
+
 /// The gangs of one launch, which the threads that work on it take in order, a few at a time.
 class HostDevice::Grid {
  public:
   Grid(HostDevice& device, const HostFunction& function, const LaunchCall& call)
-      : device_(device), function_(function), call_(call), launch_(*function.launch) {
+      : crew_(device.crew_.get(device)), function_(function), call_(call), launch_(*function.launch) {
     const int64_t blocks = int64_t{call.grid[0]} * call.grid[1] * call.grid[2];
     gang_blocks_ = launch_.is_cooperative ? blocks : launch_.cluster_blocks();
     if (gang_blocks_ > kMostGangStacks / launch_.threads) {
@@ -69,7 +95,7 @@ class HostDevice::Grid {
   }
 
   void run() {
-    device_.pool_.share(workers_ - 1, *this);
+    crew_.pool.share(workers_ - 1, *this);
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -77,10 +103,10 @@ class HostDevice::Grid {
     int64_t turn = next_.fetch_add(batch_);
     if (turn >= end_) return;
     try {
-      std::unique_ptr<Gang> gang = device_.borrow_gang();
+      std::unique_ptr<Gang> gang = crew_.borrow_gang();
       for (; turn < end_; turn = (turn + 1) % batch_ == 0 ? next_.fetch_add(batch_) : turn + 1)
         gang->run(function_, call_, turn * gang_blocks_, static_cast<int>(gang_blocks_));
-      if (gang_stacks() <= kMostKeptStacks) device_.return_gang(std::move(gang));
+      if (gang_stacks() <= kMostKeptStacks) crew_.return_gang(std::move(gang));
     } catch (...) {
       fail_at(turn);
     }
@@ -95,13 +121,13 @@ class HostDevice::Grid {
 
   /// Earlier gangs still run, so which error is reported does not depend on timing.
   void fail_at(int64_t turn) {
-    const std::lock_guard lock(device_.mutex_);
+    const std::lock_guard lock(failure_mutex_);
     if (turn >= end_) return;
     end_ = turn;
     failure_ = std::current_exception();
   }
 
-  HostDevice& device_;
+  Crew& crew_;
   const HostFunction& function_;
   const LaunchCall& call_;
   const Launch& launch_;
@@ -109,6 +135,7 @@ class HostDevice::Grid {
   std::atomic<int64_t> end_;
   int workers_;
   int64_t batch_;
+  std::mutex failure_mutex_;
   std::exception_ptr failure_;
   alignas(64) std::atomic<int64_t> next_ = 0;
 };
@@ -173,18 +200,5 @@ std::shared_ptr<const Module> HostDevice::load(const Artifact& artifact, const V
 }
 
 void HostDevice::run(const HostFunction& function, const LaunchCall& call) { Grid(*this, function, call).run(); }
-
-std::unique_ptr<Gang> HostDevice::borrow_gang() {
-  const std::lock_guard lock(mutex_);
-  if (idle_gangs_.empty()) return make_gang();
-  std::unique_ptr<Gang> gang = std::move(idle_gangs_.back());
-  idle_gangs_.pop_back();
-  return gang;
-}
-
-void HostDevice::return_gang(std::unique_ptr<Gang> gang) {
-  const std::lock_guard lock(mutex_);
-  idle_gangs_.push_back(std::move(gang));
-}
 
 }  // namespace tilert::runtime

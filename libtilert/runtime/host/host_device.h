@@ -10,6 +10,7 @@
 #include "artifact/host_abi.h"
 #include "runtime/device.h"
 #include "runtime/host/callees.h"
+#include "runtime/host/fork.h"
 #include "runtime/host/mapping.h"
 #include "runtime/host/thread_pool.h"
 #include "support/error.h"
@@ -59,10 +60,9 @@ class HostDevice : public Device {
 
  private:
   class Grid;
+  class Crew;
 
   virtual std::unique_ptr<Gang> make_gang() const = 0;
-  std::unique_ptr<Gang> borrow_gang();
-  void return_gang(std::unique_ptr<Gang> runner);
   bool owns(const std::byte* begin, size_t bytes);
 
   DeviceProperties properties_;
@@ -71,8 +71,7 @@ class HostDevice : public Device {
   int cpus_ = std::max(usable_cpus(), properties_.multiprocessors);
   std::mutex mutex_;
   std::map<const void*, Mapping> allocations_;
-  std::vector<std::unique_ptr<Gang>> idle_gangs_;
-  ThreadPool pool_{cpus_ - 1};
+  PerProcess<Crew> crew_;
 };
 
 }  // namespace tilert::runtime
