@@ -100,8 +100,6 @@ void kernels_load(const Config* config, tilert_context* context, tilert_device* 
     const Wanted wanted = wanted_for(role, config);
     jobs[role] = start_loading(&wanted, context, device);
   }
-  /* No job may be running when an error ends the program. */
-  for (Role role = 0; role < KERNEL_COUNT; ++role) tilert_job_wait(jobs[role], -1);
   for (Role role = 0; role < KERNEL_COUNT; ++role) {
     require(tilert_job_finish(jobs[role], &out_kernels[role]));
     tilert_job_release(jobs[role]);
