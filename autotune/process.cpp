@@ -72,11 +72,7 @@ class Transfer {
 };
 
 /// Returns an error number. The child inherits none of the host's other files, nor its way with signals.
-int spawn(pid_t& id, std::vector<std::string>& command, int input) {
-  std::vector<char*> arguments;
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
+int spawn(pid_t& id, const std::vector<char*>& arguments, int input) noexcept {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
@@ -110,9 +106,12 @@ std::optional<int> reap(pid_t id) {
 }  // namespace
 
 Process::Process(std::vector<std::string> command) {
+  std::vector<char*> arguments;
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
   std::array<int, 2> ends{-1, -1};
   const int failure =
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ? errno : spawn(id_, command, ends[1]);
+      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ? errno : spawn(id_, arguments, ends[1]);
   close(ends[1]);
   socket_ = ends[0];
   if (failure == 0) return;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "artifact/spelling.h"
+#include "store/json.h"
 #include "store/schema.h"
 #include "support/error.h"
 
@@ -23,25 +23,52 @@ Trial::Status status_named(std::string_view name) {
   return static_cast<Trial::Status>(status - kStatusNames.begin());
 }
 
+/// Nothing unless the text is an object whose values all pass `is_value`.
+template <class Map>
+std::optional<Map> map_in(std::string_view text, bool (json::*is_value)() const noexcept) {
+  const std::optional<std::vector<JsonLeaf>> leaves = json_leaves(text);
+  if (!leaves || !text.starts_with('{')) return std::nullopt;
+  Map map;
+  for (const auto& [key, scalar] : *leaves) {
+    if (!key || !(scalar.*is_value)()) return std::nullopt;
+    scalar.get_to(map[*key]);
+  }
+  return map;
+}
+
+template <class Value>
+Value well_formed(std::optional<Value> value) {
+  if (!value) fail(ErrorCode::Io, "a row holds JSON of the wrong form");
+  return std::move(*value);
+}
+
 }  // namespace
 
 std::string_view to_string(Trial::Status status) { return kStatusNames.at(static_cast<size_t>(status)); }
 
-std::string to_json(const Texts& texts) { return json(texts).dump(); }
-std::string to_json(const Sizes& sizes) { return json(sizes).dump(); }
-Texts texts_from_json(std::string_view text) { return json::parse(text); }
+std::string to_json(const Texts& texts) { return json_object(texts); }
+std::string to_json(const Sizes& sizes) { return json_object(sizes); }
+Texts texts_from_json(std::string_view text) { return well_formed(map_in<Texts>(text, &json::is_string)); }
 
 std::string to_json(std::span<const Trial> trials) {
-  json list = json::array();
-  for (const auto& [configuration, status, microseconds, reason] : trials)
-    list.push_back({configuration, to_string(status), microseconds, reason});
-  return list.dump(-1, ' ', false, json::error_handler_t::replace);
+  const auto spell = [](const Trial& trial) {
+    return format(R"([{},"{}",{},{}])", to_json(trial.configuration), to_string(trial.status),
+                  json(trial.microseconds).dump(),
+                  json(trial.reason).dump(-1, ' ', false, json::error_handler_t::replace));
+  };
+  return "[" + join(trials, ",", spell) + "]";
 }
 
 std::vector<Trial> trials_from_json(std::string_view text) {
+  const std::vector<JsonLeaf> leaves = well_formed(json_leaves(text));
   std::vector<Trial> trials;
-  for (const json& item : json::parse(text))
-    trials.push_back({item.at(0), status_named(item.at(1).get<std::string>()), item.at(2), item.at(3)});
+  for (size_t next = 0; next < leaves.size();) {
+    Trial& trial = trials.emplace_back();
+    for (; leaves.at(next).key; ++next) leaves[next].scalar.get_to(trial.configuration[*leaves[next].key]);
+    trial.status = status_named(leaves.at(next++).scalar.get<std::string>());
+    leaves.at(next++).scalar.get_to(trial.microseconds);
+    leaves.at(next++).scalar.get_to(trial.reason);
+  }
   return trials;
 }
 
@@ -60,7 +87,7 @@ std::string select_tunings() {
 std::optional<Tuning> read_tuning(const Statement& row) {
   if (row.integer(1) == 0) return std::nullopt;
   return Tuning{.problem = {row.text(2), row.text(3), texts_from_json(row.bytes(4))},
-                .sizes = json::parse(row.bytes(5)),
+                .sizes = well_formed(map_in<Sizes>(row.bytes(5), &json::is_number_integer)),
                 .device_model = row.text(6),
                 .target = row.text(7),
                 .configuration = texts_from_json(row.bytes(8)),
@@ -79,11 +106,9 @@ std::optional<std::vector<Trial>> read_trials(Database& database, const Statemen
       "SELECT configuration, status, microseconds, reason FROM trials WHERE tuning = ? ORDER BY position",
       row.integer(0));
   while (trial.step()) {
-    const json configuration = json::parse(trial.bytes(0), nullptr, false);
-    if (!configuration.is_object() || !std::ranges::all_of(configuration, &json::is_string) ||
-        std::ranges::count(kStatusNames, trial.bytes(1)) == 0)
-      return std::nullopt;
-    trials.push_back({configuration, status_named(trial.bytes(1)), trial.real(2), trial.text(3)});
+    const std::optional<Texts> configuration = map_in<Texts>(trial.bytes(0), &json::is_string);
+    if (!configuration || std::ranges::count(kStatusNames, trial.bytes(1)) == 0) return std::nullopt;
+    trials.push_back({*configuration, status_named(trial.bytes(1)), trial.real(2), trial.text(3)});
   }
   return trials;
 }
