@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <boost/container/static_vector.hpp>
 
 #include "api/boundary.h"
@@ -16,7 +17,9 @@ runtime::Tensor read_tensor(const tilert_tensor& tensor, const Signature::Parame
          "argument '{}' has the unknown dtype {{code {}, bits {}, lanes {}}}, but the kernel takes {}", parameter.name,
          tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes, parameter.type.name());
   }
-  if (tensor.rank < 0 || (tensor.rank > 0 && !tensor.shape)) {
+  // A wrong rank is told with its shape, but a wild one would be read far past the shape's end.
+  const size_t most_plausible = std::max<size_t>(parameter.shape.size(), 32);
+  if (static_cast<size_t>(tensor.rank) > most_plausible || (tensor.rank > 0 && !tensor.shape)) {
     fail(ErrorCode::InvalidArgument, "argument '{}' has rank {}{}, but the kernel takes a shape of rank {}",
          parameter.name, tensor.rank, tensor.shape ? "" : " and a NULL shape", parameter.shape.size());
   }

@@ -10,6 +10,9 @@ namespace {
 
 using Op = Formula::Op;
 
+/// A kernel rounds an extent up to whole tiles in the extent's own type. This leaves room for a tile of 2^24.
+constexpr int64_t kLongestInt32Extent = (int64_t{1} << 31) - (1 << 24);
+
 template <class... Args>
 Error wrong(const Signature::Parameter& parameter, fmt::format_string<Args...> pattern, Args&&... arguments) {
   return {ErrorCode::InvalidArgument,
@@ -59,6 +62,14 @@ int64_t stride_of(const Tensor& tensor, size_t dimension) {
 }
 
 bool fits(int64_t number, DType type) { return wrap_integer(number, type) == number; }
+
+/// Whether the kernel works it out in fewer than 64 bits.
+bool is_int32(const Signature& signature, const Formula& formula) {
+  if (const std::optional<int64_t> constant = formula.as_constant()) return fits(*constant, kInt32);
+  return std::ranges::any_of(formula.steps, [&](const Formula::Step& step) {
+    return step.op == Op::Value && signature.values[step.operand].type.bits() < 64;
+  });
+}
 
 uint64_t float_bits(double number, DType type) {
   return type == kFloat32 ? std::bit_cast<uint32_t>(static_cast<float>(number)) : encode_float(number, type);
@@ -215,6 +226,11 @@ void Binding::check_layout(size_t parameter, const Tensor& tensor) const {
   for (size_t d = 0; d < tensor.shape.size(); ++d) {
     if (tensor.shape[d] != evaluate(declared.shape[d]))
       mismatch(parameter, "extent", d, tensor.shape[d], declared.shape[d]);
+    if (tensor.shape[d] > kLongestInt32Extent && is_int32(signature_, declared.shape[d])) {
+      throw wrong(declared, "has extent {} in dimension {}, but an extent of type int32 may be at most {}",
+                  tensor.shape[d], d, kLongestInt32Extent)
+          .note("make it a size of type int64, as T.dynamic(\"n\", \"int64\") is");
+    }
   }
   if (is_empty(tensor)) return;
   for (size_t d = 0; d < tensor.shape.size(); ++d) {

@@ -9,6 +9,7 @@
 #include "runtime/binding.h"
 #include "runtime/loaded_artifact.h"
 #include "support/error.h"
+#include "support/numeric.h"
 
 namespace tilert::runtime {
 namespace {
@@ -30,8 +31,13 @@ class NamedSizes {
         throw Error(ErrorCode::InvalidArgument, format("the kernel has no dynamic size '{}'", name))
             .note("it has {}", names.empty() ? "none" : names);
       }
-      if (number < 0 && signature.values[*index].parameter < 0)
+      const Signature::Value& declared = signature.values[*index];
+      if (number < 0 && declared.parameter < 0)
         fail(ErrorCode::InvalidArgument, "the dynamic size '{}' is {}, but may not be negative", name, number);
+      if (wrap_integer(number, declared.type) != number) {
+        fail(ErrorCode::InvalidArgument, "the dynamic size '{}' is {}, which does not fit its type, {}", name, number,
+             declared.type.name());
+      }
       values_[*index] = number;
     }
   }
