@@ -1,12 +1,16 @@
-tilert_test(api SOURCES context_test.cpp guest_test.cpp launch_test.cpp shipped_test.cpp LIBRARIES stand_in)
+# These are run against each library.
+add_library(tests_of_both OBJECT abuse_test.cpp allocations.cpp calls.cpp shipped_test.cpp)
+target_include_directories(tests_of_both PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(tests_of_both
+  PRIVATE TILERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PUBLIC TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")
+target_compile_options(tests_of_both PRIVATE -O0)
+target_link_libraries(tests_of_both PUBLIC stand_in tilert_artifact GTest::gmock ${CMAKE_DL_LIBS})
+
+tilert_test(api SOURCES context_test.cpp guest_test.cpp launch_test.cpp LIBRARIES tests_of_both)
 tilert_client(api_test)
-target_link_libraries(api_test PRIVATE ${CMAKE_DL_LIBS})
-
-tilert_test(runtime_only SOURCES shipped_test.cpp LIBRARIES tilert::runtime)
-
+tilert_test(runtime_only LIBRARIES tests_of_both tilert::runtime)
 foreach(test api_test runtime_only_test)
   add_dependencies(${test} tilert_program)
-  target_compile_definitions(${test} PRIVATE TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")
 endforeach()
 
 # These hold if they compile.

@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +38,13 @@ inline std::string message_of(tilert_error* error) {
   return tilert_error_message(error);
 }
 
+/// Frees the error.
+inline int32_t code_of(tilert_error* error) {
+  const int32_t code = tilert_error_code(error);
+  tilert_error_free(error);
+  return code;
+}
+
 inline void require(tilert_error* error) {
   if (error != nullptr) throw std::runtime_error(message_of(error));
 }
@@ -54,6 +63,16 @@ std::shared_ptr<Handle> make(void (*release)(Handle*), Create create, Arguments.
   require(create(arguments..., &handle));
   return {handle, release};
 }
+
+inline std::string bytes_of(const tilert_artifact* artifact) {
+  const void* bytes = nullptr;
+  size_t size = 0;
+  require(tilert_artifact_get_bytes(artifact, &bytes, &size));
+  return {static_cast<const char*>(bytes), size};
+}
+
+/// Whether to take minutes over what otherwise takes seconds.
+inline bool is_exhaustive() { return std::getenv("TILERT_TEST_EXHAUSTIVE") != nullptr; }
 
 class Client : public testing::Test {
  protected:
@@ -80,8 +99,15 @@ class Client : public testing::Test {
     return error;
   }
 
-  void use_text(const char* text) {
-    source_ = make(tilert_source_release, tilert_source_from_text, "k.py", text, nullptr);
+  /// In the scratch folder, with the store there.
+  void run_program(const std::string& arguments) const {
+    const std::string command =
+        "cd '" + scratch_.folder() + "' && '" TILERT_PROGRAM "' " + arguments + " --db store.db >/dev/null";
+    if (std::system(command.c_str()) != 0) throw std::runtime_error(command);  // NOLINT(bugprone-command-processor)
+  }
+
+  void use_text(const char* text, const char* name = "k.py") {
+    source_ = make(tilert_source_release, tilert_source_from_text, name, text, nullptr);
     request_.source = source_.get();
   }
 

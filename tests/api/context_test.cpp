@@ -63,30 +63,6 @@ TEST_F(Creating, AWorkerThatRunsOutOfMemoryIsOnlyAnError) {
   EXPECT_TRUE(is_error(try_to_create(), TILERT_ERROR_OUT_OF_MEMORY, ""));
 }
 
-TEST_F(Creating, NullIsAnErrorOrHarmless) {
-  tilert_kernel* kernel = nullptr;
-  tilert_job* job = nullptr;
-  constexpr int32_t kInvalid = TILERT_ERROR_INVALID_ARGUMENT;
-  EXPECT_TRUE(
-      is_error(tilert_kernel_create(nullptr, device_.get(), &request_, &kernel), kInvalid, "'context' is NULL"));
-  EXPECT_TRUE(
-      is_error(tilert_kernel_create(context_.get(), nullptr, &request_, &kernel), kInvalid, "'device' is NULL"));
-  EXPECT_TRUE(is_error(tilert_kernel_tune(context_.get(), device_.get(), nullptr, nullptr, &kernel), kInvalid,
-                       "'request' is NULL"));
-  EXPECT_TRUE(is_error(tilert_kernel_create(context_.get(), device_.get(), &request_, nullptr), kInvalid,
-                       "'out_kernel' is NULL"));
-  EXPECT_TRUE(is_error(tilert_kernel_launch(nullptr, nullptr, 0, nullptr), kInvalid, "'kernel' is NULL"));
-  EXPECT_TRUE(is_error(tilert_job_finish(job, &kernel), kInvalid, "'job' is NULL"));
-  request_.define_count = 1;
-  EXPECT_TRUE(is_error(try_to_create(), kInvalid, "'defines' is NULL, but its count is 1"));
-  request_ = {sizeof request_};
-  EXPECT_TRUE(is_error(try_to_create(), kInvalid, "'request->source' is NULL"));
-  tilert_job_cancel(nullptr);
-  tilert_job_release(nullptr);
-  tilert_artifact_release(nullptr);
-  EXPECT_EQ(tilert_error_code(nullptr), TILERT_OK);
-}
-
 TEST_F(Creating, StructsOfOlderAndNewerHeadersWork) {
   request_.struct_size = offsetof(tilert_request, flags);
   request_.flags = UINT64_MAX;
@@ -149,10 +125,8 @@ TEST_F(Creating, ThreadsThatAskForOneKernelCompileItOnce) {
 
 TEST_F(Creating, AnArtifactSurvivesAsBytesButNotDamage) {
   auto artifact = make(tilert_artifact_release, tilert_artifact_compile, context_.get(), &request_, "cpu");
-  const void* data = nullptr;
-  size_t size = 0;
-  require(tilert_artifact_get_bytes(artifact.get(), &data, &size));
-  std::string bytes(static_cast<const char*>(data), size);
+  std::string bytes = bytes_of(artifact.get());
+  const size_t size = bytes.size();
   artifact = make(tilert_artifact_release, tilert_artifact_from_bytes, bytes.data(), bytes.size());
   EXPECT_EQ(scaled(make(tilert_kernel_release, tilert_kernel_from_artifact, device_.get(), artifact.get())), 7);
   bytes[size / 2] ^= 1;

@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <thread>
+#include <tuple>
 
 #include "api/client.h"
+#include "cuda/stand_in_driver.h"
 
 namespace tilert::api_test {
 namespace {
@@ -76,6 +79,84 @@ TEST_F(Launch, TakesTensorsAsDLPackGivesThem) {
   shape_[0] = 0;
   in_.data = out_.data = nullptr;
   require(launch());
+}
+
+TEST_F(Launch, WithASizeOfZeroDoesNothingOnAGpuEither) {
+  stand_in::State& driver = stand_in::reset();
+  device_ = make(tilert_device_release, tilert_device_open, "cuda", nullptr);
+  kernel_ = create();
+  shape_[0] = 0;
+  require(launch());
+  EXPECT_FALSE(driver.is_busy);
+  shape_[0] = 2;
+  in_.memory = out_.memory = {TILERT_MEMORY_CUDA, 1};
+  expect_refusal("argument 'X' is in the memory of cuda:1, but a kernel on cuda:0 needs the memory of cuda:0");
+  in_.memory = {TILERT_MEMORY_HOST};
+  expect_refusal("argument 'X' is in host memory");
+  EXPECT_FALSE(driver.is_busy);
+}
+
+TEST_F(Launch, ASizeIsRefusedIfItsTypeCannotHoldIt) {
+  shape_[0] = int64_t{1} << 31;
+  expect_refusal("argument 'X' makes the size n = 2147483648, which does not fit its type, int32");
+  shape_[0] = INT32_MAX;  // Rounded up to a tile, it would wrap.
+  expect_refusal("has extent 2147483647 in dimension 0, but an extent of type int32 may be at most 2130706432");
+  shape_[0] = (int64_t{1} << 32) + 2;
+  expect_refusal("n = 4294967298, which does not fit");
+  shape_[0] = -2;
+  expect_refusal("argument 'X' has a negative extent in its shape [-2, 4]");
+  shape_[0] = 2;
+  out_.rank = INT32_MIN;
+  expect_refusal("argument 'Y' has rank -2147483648");
+  out_.rank = INT32_MAX;
+  expect_refusal("argument 'Y' has rank 2147483647");
+  EXPECT_TRUE(is_error(launch((size_t{1} << 32) + 3), TILERT_ERROR_INVALID_ARGUMENT, "was given 4294967299"));
+
+  const tilert_size size{"n", int64_t{1} << 31};
+  EXPECT_TRUE(is_error(tilert_kernel_shape_at(kernel_.get(), &size, 1, 1, shape_.size(), shape_.data()),
+                       TILERT_ERROR_INVALID_ARGUMENT, "does not fit its type, int32"));
+  void* address = nullptr;
+  for (const size_t bytes : {size_t{1} << 60, SIZE_MAX})
+    EXPECT_TRUE(is_error(tilert_device_allocate(device_.get(), bytes, &address), TILERT_ERROR_OUT_OF_MEMORY, ""));
+}
+
+/// Of a tensor of bytes whose pages are never touched, but for the last.
+TEST_F(Launch, ReachesElementsPastTwoToTheThirtyFirst) {
+  use_text(R"(
+import tilelang.language as T
+
+def last_tile(size_type):
+    rows, columns = T.dynamic("rows", size_type), T.dynamic("columns", size_type)
+    tile = 3 << 20
+
+    @T.prim_func
+    def main(X: T.Tensor((rows, columns), "uint8")):
+        with T.Kernel(T.ceildiv(columns, tile), threads=1) as block:
+            if block == T.ceildiv(columns, tile) - 1:
+                for i in T.serial(tile):
+                    X[rows - 1, block * tile + i] += 1
+
+    return main
+)");
+  constexpr int64_t kPast = (int64_t{1} << 32) + 5;
+  for (const auto& [type, rows, columns] : {std::tuple<const char*, int64_t, int64_t>{"int32", 70000, 70000},
+                                            {"int32", 3, (int64_t{1} << 31) - (1 << 24)},
+                                            {"int64", 1, kPast},
+                                            {"int64", kPast, 1}}) {
+    SCOPED_TRACE(testing::Message() << rows << " by " << columns);
+    const tilert_define define{"size_type", type};
+    request_ = {sizeof request_, source_.get(), "last_tile", &define, 1};
+    kernel_ = create();
+    shape_ = {rows, columns};
+    in_.dtype = {TILERT_DTYPE_UINT, 8, 1};
+    require(tilert_device_allocate(device_.get(), rows * columns + 1, &in_.data));
+    require(launch(1));
+    const uint8_t* end = static_cast<uint8_t*>(in_.data) + rows * columns;
+    const int64_t touched = columns % (3 << 20);
+    EXPECT_EQ(std::count(end - touched, end, 1), touched);
+    EXPECT_EQ(end[-touched - 1] + end[0], 0);
+    require(tilert_device_deallocate(device_.get(), in_.data));
+  }
 }
 
 TEST_F(Launch, TakesFourBitElementsAsBytes) {

@@ -4,7 +4,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "api/allocations.h"
 #include "api/client.h"
+#include "artifact/serialize.h"
 
 namespace tilert::api_test {
 namespace {
@@ -13,14 +15,8 @@ class Shipped : public Client {
  protected:
   Shipped() { scratch_.write("scale.py", kScale); }
 
-  void run(const std::string& arguments) const {
-    const std::string command =
-        "cd '" + scratch_.folder() + "' && '" TILERT_PROGRAM "' " + arguments + " --db store.db >/dev/null";
-    ASSERT_EQ(std::system(command.c_str()), 0) << command;  // NOLINT(bugprone-command-processor)
-  }
-
   std::shared_ptr<tilert_artifact> compiled(const std::string& kernel) const {
-    run("compile " + kernel + " --target cpu -o a.tilert");
+    run_program("compile " + kernel + " --target cpu -o a.tilert");
     const std::string bytes = (std::ostringstream() << std::ifstream(scratch_.path("a.tilert")).rdbuf()).str();
     return make(tilert_artifact_release, tilert_artifact_from_bytes, bytes.data(), bytes.size());
   }
@@ -29,8 +25,8 @@ class Shipped : public Client {
 TEST_F(Shipped, APackedStoreGivesTheWinnersBySourceOrByName) {
   scratch_.write("t.toml",
                  "device = 'cpu'\n[[kernel]]\nsource = 'scale.py'\nparams.factor = 5\nsizes.n = 64\nspace.tile = 16");
-  run("tune t.toml");
-  run("pack t.toml --target cpu sm_90a -o shipped.db");
+  run_program("tune t.toml");
+  run_program("pack t.toml --target cpu sm_90a -o shipped.db");
   const std::string shipped = scratch_.path("shipped.db");
   context_ = context_with({.flags = TILERT_CONTEXT_FROZEN, .shipped_store_path = shipped.c_str()});
   tilert_define define{"factor", "5"};
@@ -40,6 +36,11 @@ TEST_F(Shipped, APackedStoreGivesTheWinnersBySourceOrByName) {
     EXPECT_STREQ(configuration_of(kernel).defines[0].value, "16");
     EXPECT_EQ(scaled(kernel), 16);
     make(tilert_artifact_release, tilert_artifact_compile, context_.get(), &request_, "sm_90a");
+  }
+  if (can_watch_allocations() && tilert_capabilities() == 0) {
+    EXPECT_THAT(codes_when_allocations_fail([&] { return try_to_create(); }),
+                testing::IsSubsetOf<int32_t>({TILERT_OK, TILERT_ERROR_OUT_OF_MEMORY, TILERT_ERROR_NOT_BUILT}));
+    EXPECT_STREQ(configuration_of(create()).defines[0].value, "16");
   }
   define.value = "6";
   EXPECT_TRUE(is_error(try_to_create(), TILERT_ERROR_NOT_BUILT, "scale(factor=6) for cpu has not been built"));
@@ -55,6 +56,17 @@ TEST_F(Shipped, AMissGoesToTheCallback) {
   EXPECT_EQ(scaled(create()), 31);
   request_.entry = "other";
   EXPECT_TRUE(is_error(try_to_create(), TILERT_ERROR_NOT_BUILT, "the context has no store"));
+}
+
+TEST_F(Shipped, CodeForInstructionsThatTheCpuLacksIsRefused) {
+  Artifact changed = deserialize(bytes_of(compiled("scale.py").get()));
+  ASSERT_THAT(changed.host_features, testing::HasSubstr("sse2"));
+  changed.host_features += ",avx1024";
+  const std::string bytes = serialize(changed);
+  const auto artifact = make(tilert_artifact_release, tilert_artifact_from_bytes, bytes.data(), bytes.size());
+  tilert_kernel* kernel = nullptr;
+  EXPECT_TRUE(is_error(tilert_kernel_from_artifact(device_.get(), artifact.get(), &kernel), TILERT_ERROR_UNSUPPORTED,
+                       "'scale' was compiled for a CPU with avx1024, which this one lacks"));
 }
 
 TEST_F(Shipped, HostCodeWithConstantsCallsAndBarriersLoads) {

@@ -1,12 +1,15 @@
 #include "cuda/stand_in_driver.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
@@ -18,6 +21,7 @@ namespace tilert::cuda {
 
 struct OpaqueFunction {
   std::string name;
+  std::vector<size_t> pointer_parameters;
   ContextHandle context = nullptr;
   int dynamic_shared_limit = 48 * 1024;
 };
@@ -48,7 +52,7 @@ using enum Result;
 
 stand_in::State& state = stand_in_state;
 std::mutex mutex;
-bool is_started = false;
+std::atomic<bool> is_started = false;
 thread_local std::array<ContextHandle, 8> contexts;
 thread_local size_t depth = 0;
 
@@ -56,21 +60,52 @@ ContextHandle current() { return depth > 0 ? contexts[depth - 1] : nullptr; }
 DeviceId gpu_of(ContextHandle context) { return static_cast<DeviceId>(std::bit_cast<intptr_t>(context) % 100); }
 bool is_cubin(const std::string& code) { return code.starts_with("\177ELF"); }
 
+/// A failure to give something back cannot be mended, so it is only reported: then any leak is the caller's.
+enum class Purpose : uint8_t { Work, GivingBack };
+
 template <class Action>
-Result started(Action action) {
+Result counted(Action action, Purpose purpose = Purpose::Work) {
   const std::lock_guard lock(mutex);
-  if (!is_started) return NotInitialized;
+  const bool fails = ++state.calls == state.failing_call;
+  if (fails && purpose == Purpose::Work) return state.failure;
+  Result result = Success;
   if constexpr (std::is_void_v<decltype(action())>) {
     action();
-    return Success;
   } else {
-    return action();
+    result = action();
   }
+  return fails ? state.failure : result;
 }
 
 template <class Action>
-Result in_context(Action action) {
-  return current() ? started(action) : InvalidContext;
+Result started(Action action, Purpose purpose = Purpose::Work) {
+  return is_started ? counted(action, purpose) : NotInitialized;
+}
+
+template <class Action>
+Result in_context(Action action, Purpose purpose = Purpose::Work) {
+  return current() ? started(action, purpose) : InvalidContext;
+}
+
+void log(const char* what, StreamHandle stream, const std::vector<size_t>& pointers = {}, void** arguments = nullptr) {
+  const char* path = std::getenv("STAND_IN_LOG");
+  if (!path) return;
+  std::ofstream file(path, std::ios::app);
+  file << what << " in " << std::bit_cast<uintptr_t>(current()) << " on " << std::bit_cast<uintptr_t>(stream);
+  if (!pointers.empty()) file << " of";
+  for (const size_t index : pointers) file << ' ' << *static_cast<uintptr_t*>(arguments[index]);
+  file << '\n';
+}
+
+/// The places of those that are declared as `.ptr`, in text that starts with a function's list of parameters.
+std::vector<size_t> pointers_among(std::string_view text) {
+  std::istringstream list{std::string(text.substr(0, text.find(')')))};
+  std::vector<size_t> pointers;
+  size_t index = 0;
+  for (std::string parameter; std::getline(list, parameter, ','); ++index) {
+    if (parameter.find(".ptr") != std::string::npos) pointers.push_back(index);
+  }
+  return pointers;
 }
 
 Result wait() {
@@ -95,13 +130,14 @@ TILERT_PTX_COMPILER_FUNCTIONS(DECLARE)
 #undef DECLARE
 
 Result cuInit(unsigned flags) {
-  const std::lock_guard lock(mutex);
-  if (const char* models = std::getenv("STAND_IN_GPUS")) {
-    state.gpus.clear();
-    for (const char letter : std::string_view(models)) state.gpus.push_back({std::string("Model ") + letter});
-  }
-  is_started = !state.gpus.empty() && flags == 0;
-  return is_started ? Success : NoDevice;
+  return counted([&] {
+    if (const char* models = std::getenv("STAND_IN_GPUS")) {
+      state.gpus.clear();
+      for (const char letter : std::string_view(models)) state.gpus.push_back({std::string("Model ") + letter});
+    }
+    is_started = !state.gpus.empty() && flags == 0;
+    return is_started ? Success : NoDevice;
+  });
 }
 
 Result cuDriverGetVersion(int* version) {
@@ -163,24 +199,28 @@ Result cuDevicePrimaryCtxRetain(ContextHandle* context, DeviceId device) {
 }
 
 Result cuDevicePrimaryCtxRelease_v2(DeviceId device) {
-  return started([&] { --state.gpus.at(device).primary_retains; });
+  return started([&] { --state.gpus.at(device).primary_retains; }, Purpose::GivingBack);
 }
 
 Result cuCtxGetCurrent(ContextHandle* context) {
-  *context = current();
-  return Success;
+  return counted([&] { *context = current(); });
 }
 
 Result cuCtxPushCurrent_v2(ContextHandle context) {
-  if (!context || gpu_of(context) >= std::ssize(state.gpus)) return InvalidContext;
-  contexts.at(depth++) = context;
-  return Success;
+  return counted([&] {
+    if (!context || gpu_of(context) >= std::ssize(state.gpus)) return InvalidContext;
+    contexts.at(depth++) = context;
+    ++state.pushed_contexts;
+    return Success;
+  });
 }
 
 Result cuCtxPopCurrent_v2(ContextHandle* context) {
-  if (depth == 0) return InvalidContext;
-  *context = contexts[--depth];
-  return Success;
+  const auto pop = [&] {
+    *context = contexts[--depth];
+    --state.pushed_contexts;
+  };
+  return in_context(pop, Purpose::GivingBack);
 }
 
 Result cuCtxGetDevice(DeviceId* device) {
@@ -188,7 +228,13 @@ Result cuCtxGetDevice(DeviceId* device) {
 }
 
 Result cuCtxSynchronize() { return in_context(wait); }
-Result cuStreamSynchronize(StreamHandle /*stream*/) { return in_context(wait); }
+
+Result cuStreamSynchronize(StreamHandle stream) {
+  return in_context([&] {
+    log("wait", stream);
+    return wait();
+  });
+}
 
 Result cuMemAlloc_v2(Address* address, size_t bytes) {
   return in_context([&] {
@@ -202,11 +248,12 @@ Result cuMemAlloc_v2(Address* address, size_t bytes) {
 }
 
 Result cuMemFree_v2(Address address) {
-  return in_context([&] {
+  const auto free = [&] {
     if (state.allocations.erase(std::bit_cast<void*>(address)) == 0) return InvalidValue;
     std::free(std::bit_cast<void*>(address));
     return Success;
-  });
+  };
+  return in_context(free, Purpose::GivingBack);
 }
 
 Result cuMemcpyAsync(Address to, Address from, size_t bytes, StreamHandle /*stream*/) {
@@ -237,10 +284,11 @@ Result cuEventCreate(EventHandle* event, unsigned /*flags*/) {
 }
 
 Result cuEventDestroy_v2(EventHandle event) {
-  return in_context([&] {
+  const auto destroy = [&] {
     delete event;
     --state.events;
-  });
+  };
+  return in_context(destroy, Purpose::GivingBack);
 }
 
 Result cuEventRecord(EventHandle event, StreamHandle /*stream*/) {
@@ -273,17 +321,20 @@ Result cuLibraryLoadData(LibraryHandle* library, const void* code, JitOption* ji
 }
 
 Result cuLibraryUnload(LibraryHandle library) {
-  return started([&] {
+  const auto unload = [&] {
     delete library;
     --state.libraries;
     state.unloaded_while_busy += state.is_busy ? 1 : 0;
-  });
+  };
+  return started(unload, Purpose::GivingBack);
 }
 
 Result cuLibraryGetKernel(KernelHandle* kernel, LibraryHandle library, const char* name) {
   return started([&] {
-    if (library->code.find(std::string(".entry ") + name + "(") == std::string::npos) return NotFound;
-    *kernel = &library->kernels.try_emplace(name, OpaqueKernel{library, {name}}).first->second;
+    const size_t place = library->code.find(std::string(".entry ") + name + "(");
+    if (place == std::string::npos) return NotFound;
+    const OpaqueKernel found{library, {name, pointers_among(std::string_view(library->code).substr(place))}};
+    *kernel = &library->kernels.try_emplace(name, found).first->second;
     return Success;
   });
 }
@@ -325,6 +376,7 @@ Result cuLaunchKernelEx(const LaunchConfig* config, FunctionHandle function, voi
         std::ranges::min(config->block) == 0 || extra ||
         std::cmp_greater(config->shared_bytes, function->dynamic_shared_limit))
       return InvalidValue;
+    log("launch", config->stream, function->pointer_parameters, arguments);
     if (state.on_launch) state.on_launch(*config, function->name, arguments);
     state.is_busy = true;
     state.clock_milliseconds += 0.25F * static_cast<float>(1 + gpu_of(current()));
@@ -336,7 +388,7 @@ Result cuTensorMapEncodeTiled(OpaqueTensorMap* map, MapType type, uint32_t rank,
                               const uint64_t* byte_strides, const uint32_t* box, const uint32_t* steps,
                               MapInterleave /*interleave*/, MapSwizzle swizzle, MapPromotion /*promotion*/,
                               MapFill /*fill*/) {
-  if (!current()) return InvalidContext;
+  if (const Result result = in_context([] {}); result != Success) return result;
   const uint32_t row_bytes = box[0] * bytes_of(type);
   bool is_valid = std::bit_cast<uintptr_t>(map) % 64 == 0 && std::bit_cast<uintptr_t>(address) % 16 == 0 && rank >= 1 &&
                   rank <= 5 && row_bytes % 16 == 0 &&

@@ -2,7 +2,10 @@
 
 // A libcuda.so.1 that runs no kernel, but keeps the rules that NVIDIA documents for each function that tilert calls.
 // Its "device memory" is the host's. Code is any text: it has a function `f` if it holds ".entry f(", and is a cubin if
-// it starts as an ELF file does. In another process, STAND_IN_GPUS=AAB gives it three GPUs, of two models.
+// it starts as an ELF file does. In another process, STAND_IN_GPUS=AAB gives it three GPUs, of two models, and
+// STAND_IN_LOG names a file that gets a line for each launch and each wait for a stream:
+//   launch in 200 on 77 of 4096 8192    (the context, the stream, and the arguments that are pointers)
+//   wait in 200 on 77
 
 #include <dlfcn.h>
 
@@ -42,6 +45,12 @@ struct State {
   int version = 12020;
   std::function<void(const cuda::LaunchConfig&, const std::string& function, void** arguments)> on_launch;
 
+  /// The call that makes `calls` equal to this fails with `failure`. One that gives something back still does so.
+  int failing_call = 0;
+  cuda::Result failure = cuda::Result::InvalidValue;
+
+  int calls = 0;
+  int pushed_contexts = 0;
   std::set<void*> allocations;
   std::vector<std::pair<void (*)(void*), void*>> host_functions;  ///< They run at the next wait.
   int cubins_loaded = 0;
