@@ -32,7 +32,9 @@ def compare(device: tilert.Device, example: str, target: str, tiling: dict[str, 
     expected = a @ b.T
     launches = []
     for name, defines in ((example, {}), ("matmul", tiling)):
-        kernel = tilert.Context().kernel_for(target, device, ROOT / f"examples/{name}.py", {"N": n, "K": k, **defines})
+        kernel = device.load(
+            tilert.Context().compile(target, ROOT / f"examples/{name}.py", {"N": n, "K": k, **defines})
+        )
         launches.append(partial(kernel, a, b, c.zero_()))
         launches[-1]()
         torch.testing.assert_close(c, expected, rtol=2e-3, atol=0.05)

@@ -6,6 +6,7 @@ import "C"
 import (
 	"context"
 	"time"
+	"unsafe"
 )
 
 // Options say where a Context keeps kernels.
@@ -48,28 +49,31 @@ type Request struct {
 	Defines map[string]string // Compile-time parameters, each a Python expression or a bare word.
 }
 
-// with lends the request to an action of the call.
-func (r Request) with(c *call, action func(*C.tilert_request) *C.tilert_error) *C.tilert_error {
+// run ends the call with an action on the request.
+func (r Request) run(c *call, action func(*C.tilert_request) *C.tilert_error) error {
 	options := C.tilert_source_options{struct_size: C.sizeof_tilert_source_options}
 	options.include_directories, options.include_directory_count = texts(c, r.Include)
-	var source *C.tilert_source
-	var e *C.tilert_error
-	if r.Text == "" {
-		e = C.tilert_source_from_file(c.text(r.Path), &options, &source)
-	} else {
-		e = C.tilert_source_from_text(c.text(r.Path), c.text(r.Text), &options, &source)
-	}
-	if e != nil {
-		return e
-	}
-	defer C.tilert_source_release(source)
 	var defines []C.tilert_define
 	for name, value := range r.Defines {
 		defines = append(defines, C.tilert_define{c.text(name), c.text(value)})
 	}
-	raw := C.tilert_request{struct_size: C.sizeof_tilert_request, source: source, entry: c.text(r.Entry)}
+	raw := C.tilert_request{struct_size: C.sizeof_tilert_request, entry: c.text(r.Entry)}
 	raw.defines, raw.define_count = array(c, defines)
-	return action(&raw)
+	path, text := c.text(r.Path), c.text(r.Text)
+	return c.run(func() (e *C.tilert_error) {
+		var source *C.tilert_source
+		if text == nil {
+			e = C.tilert_source_from_file(path, &options, &source)
+		} else {
+			e = C.tilert_source_from_text(path, text, &options, &source)
+		}
+		if e != nil {
+			return e
+		}
+		defer C.tilert_source_release(source)
+		raw.source = source
+		return action(&raw)
+	})
 }
 
 // Kernel gives the kernel in its tuned configurations, if a store has any.
@@ -77,12 +81,30 @@ func (x *Context) Kernel(device *Device, request Request) (*Kernel, error) {
 	var c call
 	var pointer *C.tilert_kernel
 	c.use(&x.lifetime, &device.lifetime)
-	err := c.run(func() *C.tilert_error {
-		return request.with(&c, func(raw *C.tilert_request) *C.tilert_error {
-			return C.tilert_kernel_create(x.pointer, device.pointer, raw, &pointer)
-		})
+	err := request.run(&c, func(raw *C.tilert_request) *C.tilert_error {
+		return C.tilert_kernel_create(x.pointer, device.pointer, raw, &pointer)
 	})
 	return newKernel(pointer, device, err)
+}
+
+// Compile gives an untuned artifact for Device.Load. The target, such as "sm_90a", need not be this machine's.
+func (x *Context) Compile(target string, request Request) (artifact []byte, err error) {
+	var c call
+	c.use(&x.lifetime)
+	name := c.text(target)
+	err = request.run(&c, func(raw *C.tilert_request) *C.tilert_error {
+		var compiled *C.tilert_artifact
+		if e := C.tilert_artifact_compile(x.pointer, raw, name, &compiled); e != nil {
+			return e
+		}
+		defer C.tilert_artifact_release(compiled)
+		var bytes unsafe.Pointer
+		var size C.size_t
+		e := C.tilert_artifact_get_bytes(compiled, &bytes, &size)
+		artifact = append(artifact, unsafe.Slice((*byte)(bytes), size)...)
+		return e
+	})
+	return artifact, err
 }
 
 // Tuning says what to try.
@@ -118,10 +140,8 @@ func (x *Context) Tune(ctx context.Context, device *Device, request Request, tun
 	var job *C.tilert_job
 	c.use(&x.lifetime, &device.lifetime)
 	options := tuning.raw(&c)
-	if err := c.run(func() *C.tilert_error {
-		return request.with(&c, func(raw *C.tilert_request) *C.tilert_error {
-			return C.tilert_job_tune_kernel(x.pointer, device.pointer, raw, &options, &job)
-		})
+	if err := request.run(&c, func(raw *C.tilert_request) *C.tilert_error {
+		return C.tilert_job_tune_kernel(x.pointer, device.pointer, raw, &options, &job)
 	}); err != nil {
 		return nil, err
 	}

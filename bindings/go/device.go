@@ -1,6 +1,10 @@
 package tilert
 
 // #include <tilert.h>
+// static tilert_error* open_in(const char* name, uintptr_t cuda_context, tilert_device** out_device) {
+//   const tilert_device_options options = {.struct_size = sizeof options, .cuda_context = (void*)cuda_context};
+//   return tilert_device_open(name, &options, out_device);
+// }
 import "C"
 
 import (
@@ -20,12 +24,17 @@ type Device struct {
 type Stream uint64
 
 // OpenDevice takes a name such as "auto", "cpu", "cuda:0" or "sim:sm_90a".
-func OpenDevice(name string) (*Device, error) {
+func OpenDevice(name string) (*Device, error) { return OpenDeviceIn(name, 0) }
+
+// OpenDeviceIn works in an engine's own CUcontext, which must outlive the device and its kernels, in place of the GPU's
+// primary one.
+func OpenDeviceIn(name string, cudaContext uintptr) (*Device, error) {
 	var c call
 	var pointer *C.tilert_device
+	text := c.text(name)
 	info := C.tilert_device_info{struct_size: C.sizeof_tilert_device_info}
 	if err := c.run(func() *C.tilert_error {
-		if e := C.tilert_device_open(c.text(name), nil, &pointer); e != nil {
+		if e := C.open_in(text, C.uintptr_t(cudaContext), &pointer); e != nil {
 			return e
 		}
 		return C.tilert_device_get_info(pointer, &info)
@@ -42,6 +51,24 @@ func (d *Device) Synchronize(stream Stream) error {
 	var c call
 	c.use(&d.lifetime)
 	return c.run(func() *C.tilert_error { return C.tilert_device_synchronize(d.pointer, C.tilert_stream(stream)) })
+}
+
+// Load takes an artifact from Context.Compile or `tilert compile`, as from go:embed. It is machine code, so trust it as
+// you would a library.
+func (d *Device) Load(artifact []byte) (*Kernel, error) {
+	var c call
+	var pointer *C.tilert_kernel
+	c.use(&d.lifetime)
+	bytes, size := array(&c, artifact)
+	err := c.run(func() *C.tilert_error {
+		var loaded *C.tilert_artifact
+		if e := C.tilert_artifact_from_bytes(unsafe.Pointer(bytes), size, &loaded); e != nil {
+			return e
+		}
+		defer C.tilert_artifact_release(loaded)
+		return C.tilert_kernel_from_artifact(d.pointer, loaded, &pointer)
+	})
+	return newKernel(pointer, d, err)
 }
 
 // Buffer is memory of a device.

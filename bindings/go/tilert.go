@@ -12,6 +12,7 @@ import "C"
 
 import (
 	"errors"
+	"strings"
 	"sync"
 	"unsafe"
 )
@@ -81,7 +82,7 @@ func (l *lifetime) update(change func()) {
 }
 
 // call holds what one call into the library needs: the handles that it uses, and C memory, since cgo lets no struct
-// point into Go's. Once a closed handle has been used, run does nothing but say so.
+// point into Go's. Once it has an error, such as a closed handle, run does nothing but give that.
 type call struct {
 	held   []*lifetime
 	memory []unsafe.Pointer
@@ -114,10 +115,13 @@ func (c *call) run(action func() *C.tilert_error) error {
 	return c.err
 }
 
-// text gives NULL for the empty string.
+// text gives NULL for the empty string. One with a NUL, at which C would end it, is an error of the call.
 func (c *call) text(value string) *C.char {
 	if value == "" {
 		return nil
+	}
+	if strings.ContainsRune(value, 0) {
+		c.err = errors.New("tilert: a string holds a NUL")
 	}
 	copied := C.CString(value)
 	c.memory = append(c.memory, unsafe.Pointer(copied))

@@ -3,6 +3,8 @@ package tilert
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"reflect"
 	"strings"
 	"sync"
@@ -17,6 +19,8 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
 
 func open(t *testing.T, options Options) (*Context, *Device) {
 	x, device := must(NewContext(options)), must(OpenDevice("cpu"))
@@ -48,6 +52,58 @@ func TestAnEngineMayBringItsOwnWorkspace(t *testing.T) {
 	options := LaunchOptions{WorkspaceAddress: uint64(uintptr(own.data)), WorkspaceBytes: 256, Dependent: true}
 	if got := must(runWith(options, kernel, device)); !reflect.DeepEqual(got, []float32{0.5, 1}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnEnginesContextStreamAndMemoryReachTheDriver(t *testing.T) {
+	log := os.Getenv("STAND_IN_LOG")
+	if log == "" {
+		t.Skip("it needs the stand-in driver")
+	}
+	const stream, x, y, room = 1 << 40, 1 << 41, 1 << 42, 1 << 43
+	device := must(OpenDeviceIn("cuda", 201))
+	kernel := must(must(NewContext(Options{})).Kernel(device, Request{Path: "../testdata/staged.py"}))
+	at := func(address uint64) Tensor { return Tensor{Offset: address, DType: Float32, Shape: []int64{2}} }
+	elsewhere := must(must(OpenDevice("cuda:0")).Allocate(256))
+	if err := kernel.Launch(LaunchOptions{Workspace: elsewhere}, at(x), at(y), 2); !says(err, "another device") {
+		t.Error(err)
+	}
+	must(0, kernel.Launch(LaunchOptions{Stream: stream, WorkspaceAddress: room, WorkspaceBytes: 256}, at(x), at(y), 2))
+	must(0, device.Synchronize(stream))
+	where := fmt.Sprint("in 201 on ", stream)
+	want := strings.Repeat(fmt.Sprintln("launch", where, "of", x, y, room), 2) + fmt.Sprintln("wait", where)
+	if got := string(must(os.ReadFile(log))); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnArtifactIsLoadedFromMemory(t *testing.T) {
+	x, device := open(t, Options{})
+	artifact := must(x.Compile("cpu", scale))
+	if got := must(run(must(device.Load(artifact)), device)); !reflect.DeepEqual(got, []float32{3.5, 6.5}) {
+		t.Errorf("got %v", got)
+	}
+	if _, err := device.Load(artifact[:len(artifact)-1]); !says(err, "checksum") {
+		t.Error(err)
+	}
+	if _, err := device.Load(nil); !says(err, "not a tilert artifact") {
+		t.Error(err)
+	}
+}
+
+func TestNoStringIsCutAtANul(t *testing.T) {
+	x, device := open(t, Options{})
+	for _, request := range []Request{
+		{Path: scale.Path + "\x00.bak"},
+		{Path: "k.py", Text: "x = 1\x00"},
+		{Path: scale.Path, Defines: map[string]string{"factor": "3\x00 + 1"}},
+	} {
+		if _, err := x.Kernel(device, request); !says(err, "holds a NUL") {
+			t.Error(err)
+		}
+	}
+	if _, err := OpenDevice("cpu\x00"); !says(err, "holds a NUL") {
+		t.Error(err)
 	}
 }
 
@@ -88,7 +144,7 @@ func TestWrongArgumentsAreErrors(t *testing.T) {
 		"'Y' has dtype int32":     Tensor{Buffer: buffer, DType: Int32, Shape: []int64{4}},
 		"a string is not":         "y",
 	} {
-		if err := kernel.Launch(LaunchOptions{}, right, wrong, 0); err == nil || !strings.Contains(err.Error(), message) {
+		if err := kernel.Launch(LaunchOptions{}, right, wrong, 0); !says(err, message) {
 			t.Errorf("got %v, want %q", err, message)
 		}
 	}

@@ -14,11 +14,14 @@ url=file://$scratch/tilert.git
 project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
 
+# Two GPUs that run nothing, for the tests of an engine's own context, streams and memory.
+on_stand_in=(env "LD_LIBRARY_PATH=$2/tests/cuda:$LD_LIBRARY_PATH" STAND_IN_GPUS=AA "STAND_IN_LOG=$project/driver.log")
+
 cd "$1/bindings/$3"
 case $3 in
   python)
     export PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1
-    /usr/bin/python3 -m unittest discover tests
+    "${on_stand_in[@]}" /usr/bin/python3 -m unittest discover tests
     /usr/bin/python3 example.py | grep -x 0.25
     TILERT_LIBRARY=libtilert-runtime.so.0 /usr/bin/python3 example.py "$scratch/kernels.db" | grep -x 0.25
 
@@ -33,7 +36,7 @@ case $3 in
     export CARGO_TARGET_DIR=$scratch/cargo
     cargo fmt --all --check
     cargo clippy --offline --quiet --all-targets -- --deny warnings
-    cargo test --offline --quiet
+    "${on_stand_in[@]}" cargo test --offline --quiet -- --include-ignored
     cargo run --offline --quiet --example gemm | grep -x 0.25
     cargo run --offline --quiet --example gemm --features runtime "$scratch/kernels.db" | grep -x 0.25
 
@@ -47,7 +50,7 @@ case $3 in
     export GOCACHE=$scratch/cache
     diff <(gofmt -l .) /dev/null
     go vet ./...
-    GODEBUG=cgocheck=2 go test -race -count=1 .
+    "${on_stand_in[@]}" GODEBUG=cgocheck=2 go test -race -count=1 .
     go run -buildvcs=false ./example | grep -x 0.25
     go run -buildvcs=false -tags tilert_runtime ./example -shipped "$scratch/kernels.db" | grep -x 0.25
 

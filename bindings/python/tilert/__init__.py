@@ -61,20 +61,28 @@ class _Handle:
 
 
 class Device(_Handle):
-    def __init__(self, name: str = "auto") -> None:
-        super().__init__("device", "device_open", name.encode(), None)
+    def __init__(self, name: str = "auto", cuda_context: int | None = None) -> None:
+        """A `cuda_context` is used in place of the GPU's primary one, and must outlive the device and its kernels."""
+        super().__init__("device", "device_open", _abi.text(name), c.byref(_abi.DeviceOptions(cuda_context)))
         info = _abi.DeviceInfo()
         _abi.call("device_get_info", self._pointer, c.byref(info))
         self.name: str = info.name.decode()
         self.model: str = info.model.decode()
         self.target: str = info.target.decode()
         self.multiprocessors: int = info.multiprocessors
-        self._gpu: int | None = None if info.memory[0] == _abi.MEMORY_HOST else info.memory[1]
+        self._memory: tuple[int, int] = (info.memory[0], info.memory[1])
+
+    def load(self, artifact: bytes) -> "Kernel":
+        """From `Context.compile` or `tilert compile`. It is machine code, so trust it as you would a library."""
+        size = c.c_size_t(len(data := bytes(memoryview(artifact))))
+        with _Handle("artifact", "artifact_from_bytes", data, size) as loaded:
+            return Kernel(self, "kernel_from_artifact", self._pointer, loaded._pointer)
 
     def _stream(self, given: int | None) -> int:
         torch = sys.modules.get("torch")
-        if given is None and torch and self._gpu is not None and torch.cuda.is_initialized():
-            return int(torch.cuda.current_stream(self._gpu).cuda_stream)
+        kind, ordinal = self._memory
+        if given is None and torch and kind != _abi.MEMORY_HOST and torch.cuda.is_initialized():
+            return int(torch.cuda.current_stream(ordinal).cuda_stream)
         return given or 0
 
     def synchronize(self, stream: int | None = None) -> None:
@@ -84,11 +92,11 @@ class Device(_Handle):
 class Source(_Handle):
     def __init__(self, path: StrPath, text: str | None = None, include: Sequence[StrPath] = ()) -> None:
         """A file, or a standard kernel such as "std.gemm". Given `text`, the path is only for messages."""
-        options = c.byref(_abi.SourceOptions(*_abi.array(c.c_char_p, map(os.fsencode, include))))
+        options = c.byref(_abi.SourceOptions(*_abi.array(c.c_char_p, map(_abi.text, include))))
         if text is None:
-            super().__init__("source", "source_from_file", os.fsencode(path), options)
+            super().__init__("source", "source_from_file", _abi.text(path), options)
         else:
-            super().__init__("source", "source_from_text", os.fsencode(path), text.encode(), options)
+            super().__init__("source", "source_from_text", _abi.text(path), _abi.text(text), options)
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,8 @@ class Configuration:
 
 
 def _sizes(sizes: Sizes) -> tuple[object, c.c_size_t]:
-    items, count = _abi.array(_abi.Size, (_abi.Size(name.encode(), value) for name, value in sizes.items()))
+    pairs = (_abi.Size(_abi.text(name), _abi.int64(value)) for name, value in sizes.items())
+    items, count = _abi.array(_abi.Size, pairs)
     return items, c.c_size_t(count)
 
 
@@ -152,7 +161,9 @@ class Kernel(_Handle):
                 if tensor.is_read_only and index < len(self.parameters) and self.parameters[index].is_written:
                     raise Error(f"error: argument '{self.parameters[index].name}' is written, but is read-only")
                 argument.tensor = c.addressof(tensor.fields)
-        room = (None, 0) if workspace is None else Borrowed(workspace).as_bytes()
+        # An export may be all that keeps its memory alive, so each is held until the launch has returned.
+        scratch = None if workspace is None else Borrowed(workspace)
+        room = (None, 0) if scratch is None else scratch.as_workspace(self.device._memory)
         options = _abi.LaunchOptions(self.device._stream(stream), *room, _abi.LAUNCH_DEPENDENT * dependent)
         _abi.call("kernel_launch", self._pointer, arguments, c.c_size_t(len(values)), c.byref(options))
 
@@ -182,8 +193,8 @@ class Kernel(_Handle):
 
 def _request(source: Source | StrPath, defines: Defines | None, entry: str) -> Any:
     opened = (source if isinstance(source, Source) else Source(source))._pointer
-    pairs = (_abi.Define(name.encode(), str(value).encode()) for name, value in (defines or {}).items())
-    request = _abi.Request(opened, entry.encode(), *_abi.array(_abi.Define, pairs))
+    pairs = (_abi.Define(_abi.text(name), _abi.text(str(value))) for name, value in (defines or {}).items())
+    request = _abi.Request(opened, _abi.text(entry), *_abi.array(_abi.Define, pairs))
     request.keeps_open = opened
     return c.byref(request)
 
@@ -192,7 +203,7 @@ class Context(_Handle):
     """Its warnings go to the logger "tilert"."""
 
     def __init__(self, store: StrPath | None = None, shipped: StrPath | None = None, frozen: bool = False) -> None:
-        paths = [None if path is None else os.fsencode(path) for path in (store, shipped)]
+        paths = [None if path is None else _abi.text(path) for path in (store, shipped)]
         options = _abi.ContextOptions(paths[0], _log, None, _abi.CONTEXT_FROZEN * frozen, paths[1])
         super().__init__("context", "context_create", c.byref(options))
 
@@ -202,13 +213,12 @@ class Context(_Handle):
         """In its tuned configurations, if a store has any."""
         return Kernel(device, "kernel_create", self._pointer, device._pointer, _request(source, defines, entry))
 
-    def kernel_for(
-        self, target: str, device: Device, source: Source | StrPath, defines: Defines | None = None, entry: str = ""
-    ) -> Kernel:
-        """Untuned, and compiled for any target that the device can run, such as an older one."""
-        request = _request(source, defines, entry)
-        with _Handle("artifact", "artifact_compile", self._pointer, request, target.encode()) as artifact:
-            return Kernel(device, "kernel_from_artifact", device._pointer, artifact._pointer)
+    def compile(self, target: str, source: Source | StrPath, defines: Defines | None = None, entry: str = "") -> bytes:
+        """An untuned artifact for `Device.load`. The target, such as "sm_90a", need not be this machine's."""
+        request, data, size = _request(source, defines, entry), c.POINTER(c.c_char)(), c.c_size_t()
+        with _Handle("artifact", "artifact_compile", self._pointer, request, _abi.text(target)) as artifact:
+            _abi.call("artifact_get_bytes", artifact._pointer, c.byref(data), c.byref(size))
+            return c.string_at(data, size.value)
 
     def tune(
         self,
@@ -225,17 +235,20 @@ class Context(_Handle):
     ) -> Kernel:
         """Ctrl-C stops it, and calling it again takes up from there."""
         space_axes = [
-            _abi.DefineAxis(name.encode(), *_abi.array(c.c_char_p, (str(value).encode() for value in values)))
+            _abi.DefineAxis(_abi.text(name), *_abi.array(c.c_char_p, (_abi.text(str(value)) for value in values)))
             for name, values in (space or {}).items()
         ]
-        size_axes = [_abi.SizeAxis(name.encode(), *_abi.array(c.c_int64, at)) for name, at in (sizes or {}).items()]
+        size_axes = [
+            _abi.SizeAxis(_abi.text(name), *_abi.array(c.c_int64, map(_abi.int64, at)))
+            for name, at in (sizes or {}).items()
+        ]
         options = _abi.TuneOptions(
             *_abi.array(_abi.DefineAxis, space_axes),
             *_abi.array(_abi.SizeAxis, size_axes),
             budget_seconds,
             flags=_abi.TUNE_AGAIN * again,
         )
-        options.constraints, options.constraint_count = _abi.array(c.c_char_p, map(str.encode, constraints))
+        options.constraints, options.constraint_count = _abi.array(c.c_char_p, map(_abi.text, constraints))
         request = _request(source, defines, entry)
         with _Handle("job", "job_tune_kernel", self._pointer, device._pointer, request, c.byref(options)) as job:
             while not _abi.library().tilert_job_wait(job._pointer, c.c_double(0.1)):

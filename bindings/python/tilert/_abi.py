@@ -9,7 +9,8 @@ ARGUMENT_INTEGER, ARGUMENT_REAL = 1, 2
 CONTEXT_FROZEN = 1
 LAUNCH_DEPENDENT = 1
 LOG_WARNING = 1
-MEMORY_HOST = 1
+MEMORY_HOST, MEMORY_CUDA, MEMORY_CUDA_MANAGED = 1, 2, 13
+MEMORY_OF_HOST = 1, 3, 11  # pageable, and pinned by each vendor's driver
 PARAMETER_TENSOR, PARAMETER_WRITTEN = 1, 4
 TUNE_AGAIN = 2
 
@@ -53,6 +54,7 @@ Tensor = _struct(
 VersionedTensor = _struct(version=c.c_uint64, manager=c.c_void_p, deleter=c.c_void_p, flags=c.c_uint64, tensor=Tensor)
 
 ContextOptions = _sized(store=_text, log=LogCallback, log_user_data=c.c_void_p, flags=c.c_uint64, shipped_store=_text)
+DeviceOptions = _sized(cuda_context=c.c_void_p)
 SourceOptions = _sized(include_directories=_texts, include_directory_count=_count)
 Request = _sized(source=c.c_void_p, entry=_text, defines=c.POINTER(Define), define_count=_count)
 LaunchOptions = _sized(stream=c.c_uint64, workspace=c.c_void_p, workspace_bytes=_count, flags=c.c_uint64)
@@ -107,3 +109,18 @@ def array(kind: Any, items: Any) -> tuple[Any, int]:
     """A C array, which keeps alive what its items point to, and its length."""
     values = list(items)
     return (kind * len(values))(*values), len(values)
+
+
+def text(value: str | os.PathLike[str]) -> bytes:
+    """For a C string, which would end at a NUL."""
+    encoded = value.encode(errors="surrogateescape") if isinstance(value, str) else os.fsencode(value)
+    if b"\0" in encoded:
+        raise Error("error: a string holds a NUL")
+    return encoded
+
+
+def int64(value: int) -> int:
+    """For a C integer, to which ctypes would wrap any other."""
+    if not -(2**63) <= value < 2**63:
+        raise Error(f"error: {value} does not fit in 64 bits")
+    return value

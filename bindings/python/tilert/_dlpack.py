@@ -33,9 +33,14 @@ class Borrowed:
             managed = _abi.VersionedTensor.from_address(_pointer_in(self._capsule, b"dltensor_versioned"))
             self.fields, self.is_read_only = managed.tensor, bool(managed.flags & _READ_ONLY)
 
-    def as_bytes(self) -> tuple[int, int]:
-        """The address and the size of a vector with no gaps."""
+    def as_workspace(self, memory: tuple[int, int]) -> tuple[int, int]:
+        """The address and the size of a vector with no gaps, for a device with that kind and ordinal of memory."""
         fields = self.fields
+        kind, ordinal = fields.memory
+        is_managed = kind == _abi.MEMORY_CUDA_MANAGED and memory[0] == _abi.MEMORY_CUDA
+        is_on_host = kind in _abi.MEMORY_OF_HOST and memory[0] == _abi.MEMORY_HOST
+        if not (is_managed or is_on_host or (kind, ordinal) == memory):
+            raise _abi.Error("error: the workspace is on another device")
         if fields.rank != 1 or self.is_read_only or (fields.strides and fields.shape[0] > 1 and fields.strides[0] != 1):
             raise _abi.Error("error: a workspace must be a writable tensor of one dimension, with no gaps")
         return (fields.data or 0) + fields.byte_offset, fields.shape[0] * fields.dtype[1] // 8

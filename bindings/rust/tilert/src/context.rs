@@ -3,6 +3,7 @@ use std::path::Path;
 use std::ptr::null;
 use std::time::Duration;
 
+use crate::error::check;
 use crate::{sized, sys, text, Device, Handle, Job, Kernel, Result, Strings};
 
 #[derive(Clone, Copy, Default)]
@@ -128,6 +129,22 @@ impl Context {
                 sys::tilert_kernel_create(self.0.pointer, device.handle.pointer, raw, out)
             })
         })
+    }
+
+    /// An untuned artifact for [`Device::load`]. The target, such as "sm_90a", need not be this machine's.
+    pub fn compile(&self, target: &str, request: &Request) -> Result<Vec<u8>> {
+        let mut strings = Strings::default();
+        let target = strings.add(target)?;
+        let artifact = request.with_raw(|raw| {
+            Handle::new(sys::tilert_artifact_release, |out| unsafe {
+                sys::tilert_artifact_compile(self.0.pointer, raw, target, out)
+            })
+        })?;
+        let (mut bytes, mut size) = (null(), 0);
+        unsafe {
+            check(sys::tilert_artifact_get_bytes(artifact.pointer, &mut bytes, &mut size))?;
+            Ok(std::slice::from_raw_parts(bytes.cast(), size).to_vec())
+        }
     }
 
     /// Starts tuning in the background.

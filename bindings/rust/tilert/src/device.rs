@@ -4,7 +4,7 @@ use std::os::raw::c_void;
 use std::ptr::null_mut;
 
 use crate::error::check;
-use crate::{sized, sys, text, Element, Handle, Result, Strings, Tensor};
+use crate::{sized, sys, text, Element, Handle, Kernel, Result, Strings, Tensor};
 
 /// A CUDA stream; by default, the default one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +55,16 @@ impl Device {
 
     pub fn synchronize(&self, stream: Stream) -> Result<()> {
         check(unsafe { sys::tilert_device_synchronize(self.handle.pointer, stream.0) })
+    }
+
+    /// An artifact from [`Context::compile`](crate::Context::compile) or `tilert compile`, as from `include_bytes!`.
+    pub fn load(&self, artifact: &[u8]) -> Result<Kernel> {
+        let artifact = Handle::new(sys::tilert_artifact_release, |out| unsafe {
+            sys::tilert_artifact_from_bytes(artifact.as_ptr().cast(), artifact.len(), out)
+        })?;
+        Kernel::new(self.memory(), |out| unsafe {
+            sys::tilert_kernel_from_artifact(self.handle.pointer, artifact.pointer, out)
+        })
     }
 
     pub fn upload<T: Element>(&self, elements: &[T]) -> Result<Buffer<'_, T>> {

@@ -1,7 +1,7 @@
 //! Compiles, tunes and launches TileLang kernels. `examples/gemm.rs` is a whole program.
 //!
-//! Every handle is `Send` and `Sync`, and keeps alive whatever it needs. A kernel's source and a store hold code that
-//! will run in this process, so they must be as trusted as a library is.
+//! Every handle is `Send` and `Sync`, and keeps alive whatever it needs. A kernel's source, an artifact and a store hold
+//! code that will run in this process, so they must be as trusted as a library is.
 
 mod context;
 mod device;
