@@ -38,16 +38,19 @@ struct Checkpoint {
   int shard_count;
 };
 
-static void map_file(File* file, const char* folder, const char* name) {
+/* False if the file is optional, and not there. */
+static bool map_file(File* file, const char* folder, const char* name, bool is_optional) {
   snprintf(file->path, sizeof file->path, "%s/%s", folder, name);
   struct stat status;
   const int descriptor = open(file->path, O_RDONLY);
+  if (descriptor < 0 && errno == ENOENT && is_optional) return false;
   if (descriptor < 0 || fstat(descriptor, &status) != 0) FAIL("cannot read %s: %s", file->path, strerror(errno));
   file->size = (size_t)status.st_size;
   if (file->size == 0) FAIL("%s is empty", file->path);
   file->bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (file->bytes == MAP_FAILED) FAIL("cannot read %s: %s", file->path, strerror(errno));
   close(descriptor);
+  return true;
 }
 
 static json_t* parse(const File* file, size_t from, size_t length) {
@@ -57,7 +60,7 @@ static json_t* parse(const File* file, size_t from, size_t length) {
   return json;
 }
 
-/* ---- config.json ------------------------------------------------------------------------------------------------ */
+/* ---- config.json and generation_config.json ---------------------------------------------------------------------- */
 
 /* NULL if it is missing or null. */
 static const json_t* field(const json_t* object, const char* key) {
@@ -104,18 +107,35 @@ static Rope read_rope(const json_t* json) {
                 positive(keys, "high_freq_factor", 0), positive(keys, "original_max_position_embeddings", 0)};
 }
 
-static void read_stop_tokens(const json_t* tokens, Config* config) {
-  if (json_is_integer(tokens)) config->stop_tokens[config->stop_token_count++] = json_integer_value(tokens);
-  if (json_array_size(tokens) > MAX_STOP_TOKENS) FAIL("config.json has over %d of eos_token_id", MAX_STOP_TOKENS);
-  for (size_t index = 0; index < json_array_size(tokens); ++index)
-    config->stop_tokens[config->stop_token_count++] = json_integer_value(json_array_get(tokens, index));
+/* NULL if the file is optional, and not there. */
+static json_t* read_object(const char* folder, const char* name, bool is_optional) {
+  File file;
+  if (!map_file(&file, folder, name, is_optional)) return NULL;
+  const size_t byte_order_mark = file.size >= 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+  json_t* json = parse(&file, byte_order_mark, file.size - byte_order_mark);
+  if (!json_is_object(json)) FAIL("%s must hold an object", file.path);
+  munmap(file.bytes, file.size);
+  return json;
+}
+
+/* As in transformers, config.json has a say only if there is no generation_config.json. A chat model often names the
+ * end of its turn there alone. */
+static void read_stop_tokens(const char* folder, const json_t* model, Config* config) {
+  json_t* generation = read_object(folder, "generation_config.json", true);
+  const char* name = generation != NULL ? "generation_config.json" : "config.json";
+  const json_t* tokens = field(generation != NULL ? generation : model, "eos_token_id");
+  const size_t count = json_is_array(tokens) ? json_array_size(tokens) : tokens != NULL;
+  if (count > MAX_STOP_TOKENS) FAIL("'eos_token_id' in %s has over %d tokens", name, MAX_STOP_TOKENS);
+  for (size_t index = 0; index < count; ++index) {
+    const json_t* token = json_is_array(tokens) ? json_array_get(tokens, index) : tokens;
+    if (!json_is_integer(token)) FAIL("'eos_token_id' in %s must be an integer, or a list of them", name);
+    config->stop_tokens[config->stop_token_count++] = json_integer_value(token);
+  }
+  json_decref(generation);
 }
 
 static Config read_config(const char* folder) {
-  File file;
-  map_file(&file, folder, "config.json");
-  const size_t byte_order_mark = file.size >= 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-  json_t* json = parse(&file, byte_order_mark, file.size - byte_order_mark);
+  json_t* json = read_object(folder, "config.json", false);
   require_text(json, "model_type", "llama");
   require_text(json, "hidden_act", "silu");
   if (json_is_true(field(json, "attention_bias")) || json_is_true(field(json, "mlp_bias")))
@@ -131,16 +151,15 @@ static Config read_config(const char* folder) {
                    .ties_embeddings = json_is_true(field(json, "tie_word_embeddings"))};
   config.kv_heads = extent(json, "num_key_value_heads", config.heads);
   config.head_dim = extent(json, "head_dim", config.hidden / config.heads);
-  read_stop_tokens(field(json, "eos_token_id"), &config);
+  read_stop_tokens(folder, json, &config);
   json_decref(json);
-  munmap(file.bytes, file.size);
   return config;
 }
 
 /* ---- safetensors ------------------------------------------------------------------------------------------------ */
 
 static void open_shard(Shard* shard, const char* folder, const char* name) {
-  map_file(&shard->file, folder, name);
+  map_file(&shard->file, folder, name, false);
   uint64_t length = UINT64_MAX;
   if (shard->file.size > sizeof length) memcpy(&length, shard->file.bytes, sizeof length);
   if (length >= shard->file.size || length + sizeof length > shard->file.size)

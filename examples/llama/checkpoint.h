@@ -1,4 +1,5 @@
-/* A folder as Hugging Face's save_pretrained writes it: config.json, and one or more .safetensors files. */
+/* A folder as Hugging Face's save_pretrained writes it: config.json, one or more .safetensors files, and perhaps
+ * generation_config.json. */
 #ifndef LLAMA_CHECKPOINT_H
 #define LLAMA_CHECKPOINT_H
 

@@ -125,6 +125,11 @@ class Recorded(Llama):
         tokens = self.want.argmax(axis=1).tolist()
         self.edit_config(rope_parameters=None, rope_scaling=LLAMA_3_ROPE, rope_theta=500, eos_token_id=[99, tokens[5]])
         self.assertEqual(self.generate(self.folder, *options)[0], tokens[: tokens.index(tokens[5]) + 1])
+        # This file, if it is there, has the only say.
+        later = next(token for token in tokens if token not in tokens[:6])
+        for stop, count in [(later, tokens.index(later) + 1), ([99, later], tokens.index(later) + 1), (None, STEPS)]:
+            (self.folder / "generation_config.json").write_text(json.dumps({"eos_token_id": stop}))
+            self.assertEqual(self.generate(self.folder, *options)[0], tokens[:count])
 
         self.edit_config(rms_norm_eps=0.5)
         self.expect_refusal("rmsnorm(cols=32 dtype=float32 eps=0.5) for cpu has not been built", *options)
@@ -144,10 +149,17 @@ class Recorded(Llama):
             ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
             ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
             ({"rope_parameters": "linear"}, "must be objects"),
+            ({"eos_token_id": "</s>"}, "'eos_token_id' in config.json must be an integer, or a list of them"),
+            ({"eos_token_id": [2, None]}, "must be an integer"),
+            ({"eos_token_id": [[2]]}, "must be an integer"),
         ]:
             self.edit_config(**changes)
             self.expect_refusal(message)
         self.edit_config()
+        for text, message in [('{"eos_token_id": 2.5}', "in generation_config.json must be"), ("[]", "hold an object")]:
+            (self.folder / "generation_config.json").write_text(text)
+            self.expect_refusal(message)
+        (self.folder / "generation_config.json").unlink()
         (self.folder / "old.safetensors").write_bytes((TINY / "model.safetensors").read_bytes())
         self.expect_refusal("is one left over?")
         (self.folder / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
