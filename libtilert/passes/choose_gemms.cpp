@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <tuple>
 
 #include "passes/analysis/gemm_plan.h"
@@ -23,11 +24,49 @@ bool takes_operands(const MatrixAtom& atom, const Gemm& gemm) {
   return suits(gemm.a_scales) && suits(gemm.b_scales);
 }
 
+/// A fragment, and those of its shape that copies and loops tie to it, which had better all have one layout.
+std::set<BufferRef> kin_of(const Kernel& kernel, const BufferRef& fragment) {
+  std::set<BufferRef> kin{fragment};
+  for (size_t known = 0; known < kin.size();) {
+    known = kin.size();
+    walk(kernel.body, [&](const Stmt& stmt) {
+      const std::vector<Touch> all = stmt.is<Copy>() || stmt.is<Parallel>() ? touches(stmt) : std::vector<Touch>();
+      if (std::ranges::none_of(all, [&](const Touch& touch) { return kin.contains(touch.buffer); })) return;
+      for (const Touch& touch : all) {
+        if (touch.buffer->scope == Scope::Fragment && touch.buffer->extents() == fragment->extents())
+          kin.insert(touch.buffer);
+      }
+    });
+  }
+  return kin;
+}
+
+/// Along m (0) and n (1), if the operand's rows run that way. That changes c's layout, so every other gemm that takes
+/// the same values from registers must agree.
+std::vector<int> dims_to_interleave(const Context& context, const Gemm& gemm) {
+  if (!interleaves(context.target) || gemm.c.buffer->scope != Scope::Fragment) return {};
+  std::vector<int> dims{0, 1};
+  const std::set<BufferRef> kin = kin_of(context.kernel, gemm.c.buffer);
+  walk(context.kernel.body, [&](const Stmt& stmt) {
+    const auto* other = stmt.as<Gemm>();
+    if (other == nullptr) return;
+    if (kin.contains(other->a.buffer)) dims.clear();
+    if (!kin.contains(other->c.buffer)) return;
+    if (!other->transpose_a) std::erase(dims, 0);
+    if (other->transpose_b) std::erase(dims, 1);
+  });
+  return dims;
+}
+
 /// Chooses for one gemm, and collects the copies that must go around it.
 class GemmChooser {
  public:
   GemmChooser(Context& context, Stmt stmt)
-      : context_(context), stmt_(std::move(stmt)), gemm_(*stmt_.as<Gemm>()), mover_(context, stmt_.location) {}
+      : context_(context),
+        stmt_(std::move(stmt)),
+        gemm_(*stmt_.as<Gemm>()),
+        mover_(context, stmt_.location),
+        interleaved_dims_(dims_to_interleave(context, gemm_)) {}
 
   Block run() {
     if (context_.is_collapsed()) {
@@ -40,6 +79,7 @@ class GemmChooser {
     std::optional<GemmPlan> plan = choose();
     if (!plan && !is_dense(gemm_)) {
       mover_.make_dense(gemm_);
+      interleaved_dims_.clear();
       plan = choose();
     }
     plan ? follow(*plan) : mover_.to_shared(gemm_.a);
@@ -140,7 +180,11 @@ class GemmChooser {
                              gemm_.n() % (along_n * atom.n()) == 0;
         if (!divides) continue;
         const GemmPlan plan(context_, gemm_, atom, along_m, along_n);
-        if (plan.instruction_columns > 0 && (!best || cost(plan) < cost(*best))) best = plan;
+        GemmPlan woven = plan;
+        for (const int dim : interleaved_dims_) woven = woven.interleaved(dim);
+        for (const GemmPlan& each : {woven, plan}) {
+          if (each.instruction_columns > 0 && (!best || cost(each) < cost(*best))) best = each;
+        }
       }
     }
     return best;
@@ -161,6 +205,7 @@ class GemmChooser {
   Stmt stmt_;
   Gemm& gemm_;
   OperandMover mover_;
+  std::vector<int> interleaved_dims_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "ir/linear.h"
 #include "passes/analysis/divergence.h"
+#include "passes/analysis/gemm_plan.h"
 #include "passes/analysis/placement.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
@@ -105,6 +106,12 @@ std::optional<FragmentLayout> loop_layout_from(const Use& use, const FragmentLay
     digit.extent = std::min(digit.extent, ceil_div(result.shape[digit.dim], std::max<int64_t>(digit.stride, 1)));
   }
   return result;
+}
+
+/// The same iterations in each thread, but row by row, so that neighbours can be accessed as vectors.
+FragmentLayout row_by_row(FragmentLayout loop) {
+  std::ranges::sort(loop.registers, {}, [](const layout::Digit& digit) { return std::pair(-digit.dim, digit.stride); });
+  return loop.canonical();
 }
 
 /// The layout that puts each element where its iterations run, if that settles all of the fragment.
@@ -251,6 +258,7 @@ class Inference {
       const std::optional<FragmentLayout>& known = layout_of(use.fragment);
       std::optional<FragmentLayout> layout = known ? loop_layout_from(use, *known, node) : std::nullopt;
       if (!layout) continue;
+      if (interleaves(context_.target) && layout->run() == 1) layout = row_by_row(*layout);
       if (use.writes) return layout;
       const bool suits_any_loop = replicas(*layout) == threads_.count;
       if (!suits_any_loop && (!best || replicas(*layout) < replicas(*best))) best = std::move(layout);

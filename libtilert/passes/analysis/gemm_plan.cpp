@@ -1,6 +1,7 @@
 #include "passes/analysis/gemm_plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "passes/analysis/registers.h"
 #include "passes/analysis/tensor_memory.h"
@@ -27,10 +28,28 @@ int64_t widest_instruction(const Context& context, const Gemm& gemm, const Matri
   return 0;
 }
 
+/// `count` copies of the tile, each taking every `count`th place along `dim`.
+FragmentLayout interleave(FragmentLayout tile, int dim, int64_t count) {
+  for (auto* digits : {&tile.threads, &tile.registers}) {
+    for (layout::Digit& digit : *digits) digit.stride *= digit.dim == dim ? count : 1;
+  }
+  tile.registers.push_back({count, dim, 1});
+  tile.shape[dim] *= count;
+  return tile;
+}
+
+int64_t stride_of_lanes(const FragmentLayout& accumulator, int dim) {
+  return std::ranges::find(accumulator.threads, dim, &layout::Digit::dim)->stride;
+}
+
 }  // namespace
 
 GemmPlan::GemmPlan(const Context& context, const Gemm& gemm)
-    : GemmPlan(context, gemm, context.target.atom(gemm.atom), gemm.groups_m, gemm.groups_n) {}
+    : GemmPlan(context, gemm, context.target.atom(gemm.atom), gemm.groups_m, gemm.groups_n) {
+  if (!interleaves(context.target)) return;
+  for (const int dim : {0, 1})
+    interleaving[dim] = stride_of_lanes(context.layout_of(gemm.c.buffer), dim) / stride_of_lanes(atom->c, dim);
+}
 
 GemmPlan::GemmPlan(const Context& context, const Gemm& gemm, const MatrixAtom& with, int64_t along_m, int64_t along_n)
     : atom(&with),
@@ -60,12 +79,26 @@ FragmentLayout GemmPlan::along_columns(const FragmentLayout& operand) const {
 }
 
 FragmentLayout GemmPlan::c_layout() const {
-  return atom->c.repeat_on_registers(1, columns / atom->n())
-      .repeat_on_registers(0, rows / atom->m())
+  const FragmentLayout woven = interleave(interleave(atom->c, 1, interleaving[1]), 0, interleaving[0]);
+  return woven.repeat_on_registers(1, columns / woven.shape[1])
+      .repeat_on_registers(0, rows / woven.shape[0])
       .repeat_on_threads(0, groups_m)
       .repeat_on_threads(1, groups_n)
       .replicate(repeats)
       .canonical();
+}
+
+GemmPlan GemmPlan::interleaved(int dim) const {
+  // The 16 lanes that share a k then fill the banks once.
+  constexpr int64_t kLoadBytes = 8;
+  GemmPlan plan = *this;
+  plan.interleaving[dim] = std::gcd((dim == 0 ? rows : columns) / atom->c.shape[dim], kLoadBytes / atom->input.bytes());
+  return plan;
+}
+
+Expr GemmPlan::start_of(int dim, const Expr& instruction) const {
+  const int64_t count = interleaving[dim];
+  return instruction / count * (count * atom->c.shape[dim]) + instruction % count;
 }
 
 std::string descriptor_obstacle(const Context& context, const Region& operand, bool is_mn_major, int64_t depth) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "passes/context.h"
 
 namespace tilert::passes {
@@ -16,6 +18,10 @@ struct GemmPlan {
   FragmentLayout along_rows(const FragmentLayout& operand) const;
   FragmentLayout along_columns(const FragmentLayout& operand) const;
   FragmentLayout c_layout() const;
+  /// This plan with as many instructions interleaved along m (0) or n (1) as are worth it.
+  GemmPlan interleaved(int dim) const;
+  /// Where in a rectangle the instruction of this number has its first row (0) or column (1).
+  Expr start_of(int dim, const Expr& instruction) const;
 
   const MatrixAtom* atom;
   int64_t groups_m;
@@ -26,7 +32,13 @@ struct GemmPlan {
   int64_t depth;
   /// How many columns one instruction covers, or 0 if no width suits.
   int64_t instruction_columns;
+  /// So many neighbouring instructions take every so manyth row, and column. The same lane then wants neighbours along
+  /// m or n, which it can load at once from an operand whose rows run that way.
+  std::array<int64_t, 2> interleaving{1, 1};
 };
+
+/// Whether the target's gemms may interleave their instructions. It takes the place of a load that transposes.
+inline bool interleaves(const Target& target) { return target.isa == Isa::Amdgpu; }
 
 /// Why no matrix descriptor can name the slices of a shared operand that are `depth` deep; empty if one can.
 std::string descriptor_obstacle(const Context& context, const Region& operand, bool is_mn_major, int64_t depth);

@@ -104,8 +104,8 @@ class GemmLowering {
   }
 
   Block multiply(const Tiles& a, const Tiles& b, const Expr& i, const Expr& j, const Expr& step) const {
-    const Expr m = i * atom_.m();
-    const Expr n = j * atom_.n();
+    const Expr m = plan_.start_of(0, i);
+    const Expr n = plan_.start_of(1, j);
     Block result;
     for (int64_t part = 0; part < atom_.instructions; ++part) {
       Mma op{a(i, part * atom_.a.register_count() / atom_.instructions),
@@ -163,6 +163,7 @@ class GemmLowering {
     const int64_t count = tiles->extents()[0];
     const int64_t size = layout.shape[mn_dim];
     const Expr lane = context_.threads().index % atom_.threads();
+    if (plan_.interleaving[mn_dim] > 1) return load_interleaved(operand, tiles, layout, mn_dim, k);
     if (!can_load_matrices(operand)) return load_elements(operand, tiles, layout, mn_dim, k);
 
     // ldmatrix fills up to four registers, each with a matrix whose rows eight lanes name.
@@ -198,15 +199,39 @@ class GemmLowering {
     return result;
   }
 
+  /// One load holds the same register of neighbouring tiles.
+  Block load_interleaved(const SharedOperand& operand, const BufferRef& tiles, const FragmentLayout& layout, int mn_dim,
+                         const Expr& k) const {
+    const int64_t woven = plan_.interleaving[mn_dim];
+    const int64_t lanes = operand.is_mn_major ? std::gcd(woven, alignment_of(operand)) : 1;
+    const Placement place(layout);
+    Block result = place.define_thread_digits(context_.threads().index % atom_.threads());
+    append(result, unrolled(tiles->extents()[0] / lanes, [&](const Expr& step) {
+             const Expr mn = plan_.start_of(mn_dim, step * lanes) + place.coordinates[mn_dim] * woven;
+             Block body;
+             const Expr run = let(body, "run", load(operand.at(mn, k + place.coordinates[1 - mn_dim]), lanes));
+             for (int each = 0; each < lanes; ++each) {
+               body.emplace_back(Store{{tiles, {step * lanes + each, register_of(layout, place.coordinates)}},
+                                       lanes > 1 ? lane(run, each) : run});
+             }
+             return place.for_each_register(std::move(body));
+           }));
+    return result;
+  }
+
+  /// In elements, of the start of every row.
+  static int64_t alignment_of(const SharedOperand& operand) {
+    return std::gcd(operand.region.buffer->extents().back(), operand.region.origin.back().range().divisor);
+  }
+
   /// How many of a thread's registers in a row one aligned load can fill.
   int64_t neighbours_at_once(const SharedOperand& operand, const std::vector<layout::Digit>& registers,
                              int k_dim) const {
-    const Region& region = operand.region;
     if (operand.is_mn_major || atom_.input.is_packed() || registers.empty() || registers[0].dim != k_dim ||
         registers[0].stride != 1)
       return 1;
-    const int64_t alignment = std::gcd(region.buffer->extents().back(), region.origin.back().range().divisor);
-    return std::gcd(std::gcd(registers[0].extent, SharedLayout::kChunkBytes / atom_.input.bytes()), alignment);
+    return std::gcd(std::gcd(registers[0].extent, SharedLayout::kChunkBytes / atom_.input.bytes()),
+                    alignment_of(operand));
   }
 
   bool can_load_matrices(const SharedOperand& operand) const {
