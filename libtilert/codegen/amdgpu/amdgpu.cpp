@@ -62,6 +62,8 @@ class AmdgpuEmitter final : public Emitter {
       const int64_t waves = kernel.min_blocks * ceil_div(kernel.threads, unit_.target.warp_size);
       function.addFnAttr("amdgpu-waves-per-eu", std::to_string(ceil_div(waves, kSimds)));
     }
+    // Otherwise LLVM keeps half of CDNA's registers for accumulators, and copies those out for all other arithmetic.
+    function.addFnAttr("amdgpu-agpr-alloc", "0");
     // Each would cost registers, or hidden arguments that the runtime must fill in at every launch.
     for (const char* unused : {"completion-action", "default-queue", "dispatch-id", "dispatch-ptr", "flat-scratch-init",
                                "heap-ptr", "hostcall-ptr", "implicitarg-ptr", "lds-kernel-id", "multigrid-sync-arg",
