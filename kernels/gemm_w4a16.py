@@ -7,7 +7,7 @@ makes a pair of floats with one mask.
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, follow_previous_kernel, multiprocessors, shared_kib
+from _target import by_target, follow_previous_kernel, multiprocessors, on_amd, shared_kib
 from _tiles import Tiling, add_parts, launch_all, tilings
 
 SLAB = 256
@@ -75,6 +75,9 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
 
     def weight(word, k, scale, zero):
         """Both values of a pair are worked out at once, and the compiler keeps one copy of that."""
+        if on_amd() and dtype == "bfloat16":  # It has no such arithmetic.
+            q = word >> T.uint32(pair_shift(k) + k % 2 * 16) & 15
+            return (T.float32(q) - 8) * T.float32(scale) + T.float32(zero)
         byte = word >> T.uint32(pair_shift(k) // 8 * 8)
         pairs = []
         for nibble, (bits, factor, offset, unit) in enumerate(DECODING[dtype]):
