@@ -76,6 +76,19 @@ TEST_P(AmdInstructions, AWrongOneIsAnErrorAtItsLine) {
   if (arch() == "gfx942") expect_error("f32_16x16x32_f16", 8, kFloat16, "it is on gfx950");
 }
 
+TEST_P(AmdInstructions, TheEmittersWorkOnFragments) {
+  Product product(64, 96, 64, small_integers);
+  for (double& sum : product.c) sum += 1;
+  const Tensor c = output(kFloat32, {64, 96});
+  compile("amd.py", "emitter_on_fragments", {{"a_transposed", false}, {"b_transposed", true}})(
+      {input(kFloat16, {64, 64}, product.a), input(kFloat16, {96, 64}, product.b), c});
+  EXPECT_TRUE(c.holds(product.c));
+  compile("amd.py", "emitter_on_fragments", {{"a_transposed", true}, {"b_transposed", false}, {"k_pack", 2}})(
+      {input(kFloat16, {64, 64}, transposed(product.a, 64, 64)),
+       input(kFloat16, {64, 96}, transposed(product.b, 96, 64)), c});
+  EXPECT_TRUE(c.holds(product.c));
+}
+
 TILERT_TEST_ON(AmdInstructions, "sim:gfx90a", "sim:gfx942", "sim:gfx950", "sim:gfx1100", "sim:gfx1201", "hip:0");
 
 class Cdna : public AmdTest {

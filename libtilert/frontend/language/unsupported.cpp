@@ -28,8 +28,7 @@ void define_unsupported(Library& library) {
          "it is part of TVM's IR; write the kernel with T.Kernel and T.alloc_*");
   refuse(library,
          "TensorCoreIntrinEmitterWithLadderTransform TensorCoreIntrinEmitterSM120 "
-         "SparseTensorCoreIntrinEmitter WGMMATensorCoreIntrinEmitter TCGEN05TensorCoreIntrinEmitter "
-         "WMMAIntrinEmitter",
+         "SparseTensorCoreIntrinEmitter WGMMATensorCoreIntrinEmitter TCGEN05TensorCoreIntrinEmitter",
          "use T.gemm, or TensorCoreIntrinEmitter");
   refuse(library, "call_packed_lowered call_cpacked_lowered tvm_stack_alloca",
          "it is a stage of TVM's own calls; pass the arguments straight to T.call_packed");

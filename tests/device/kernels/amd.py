@@ -2,7 +2,12 @@
 
 import tilelang
 import tilelang.language as T
-from tilelang.rocm.intrinsics import MatrixCorePreshuffleIntrinEmitter, make_mfma_swizzle_layout
+from tilelang.rocm.intrinsics import (
+    MatrixCoreIntrinEmitter,
+    MatrixCorePreshuffleIntrinEmitter,
+    WMMAIntrinEmitter,
+    make_mfma_swizzle_layout,
+)
 from tilelang.rocm.target import target_is_rdna
 
 
@@ -64,6 +69,32 @@ def emitter_gemm(A, B, C, dtype, accum_dtype, a_transposed, b_transposed, k_pack
                     emitter.ldmatrix_b(own_b, b, step)
                 emitter.mfma(own_a, own_b, own_c)
         emitter.stmatrix(own_c, C, pid_m=0, pid_n=0)
+
+
+@tilelang.jit
+def emitter_on_fragments(A, B, C, a_transposed: bool, b_transposed: bool, k_pack: int = 1):
+    """C = 1 + A · B for 64 rows, 96 columns and a depth of 64, by MFMA or WMMA."""
+    M, N, K = 64, 96, 64
+    arguments = ("float16", "float16", "float32", a_transposed, b_transposed, 2, 2, 32, 48, K)
+    if target_is_rdna(None):
+        emitter = WMMAIntrinEmitter(*arguments, k_pack=k_pack)
+        multiply, operand, result = emitter.wmma, emitter.make_wmma_load_layout, emitter.make_wmma_store_layout
+    else:
+        emitter = MatrixCoreIntrinEmitter(*arguments, k_pack=k_pack)
+        multiply, operand, result = emitter.mfma, emitter.make_mfma_load_layout, emitter.make_mfma_store_layout
+    A: T.Tensor((K, M) if a_transposed else (M, K), "float16")
+    B: T.Tensor((N, K) if b_transposed else (K, N), "float16")
+    C: T.Tensor((M, N), "float32")
+    with T.Kernel(1, threads=emitter.threads):
+        a, b = T.alloc_fragment(A.shape, "float16"), T.alloc_fragment(B.shape, "float16")
+        total = T.alloc_fragment((M, N), "float32")
+        T.annotate_layout({a: operand(a, "A"), b: operand(b, "B"), total: result(total)})
+        T.copy(A, a)
+        T.copy(B, b)
+        T.fill(total, 1)
+        for step in T.unroll(K // (16 * k_pack)):
+            multiply(a, b, total, step)
+        T.copy(total, C)
 
 
 @tilelang.jit
