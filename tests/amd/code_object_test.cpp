@@ -46,18 +46,30 @@ struct Part {
 
 class EveryPart : public CodeObjects, public testing::WithParamInterface<Part> {};
 
-TEST_P(EveryPart, TheStandardGemmUsesItsMatrixUnitsAndStaysInRegisters) {
+TEST_P(EveryPart, TheStandardGemmUsesItsMatrixUnits) {
   const std::string code = disassemble("std.gemm -D N=4096 -D K=4096", GetParam().arch);
   EXPECT_THAT(code, HasSubstr(GetParam().bfloat16));
   EXPECT_THAT(code, ContainsRegex("buffer_load_(dwordx4|b128)"));
   EXPECT_THAT(code, ContainsRegex("ds_(read|load)_b128"));
   EXPECT_THAT(code, ContainsRegex("ds_(write|store)_b128"));
-  expect_no_scratch();
 }
 
-TEST_P(EveryPart, TheStandardAttentionStaysInRegisters) {
-  EXPECT_THAT(disassemble("std.attention -D heads=32 -D dim=128 -D kv_heads=8 -D causal=True", GetParam().arch),
-              HasSubstr(GetParam().bfloat16));
+TEST_P(EveryPart, TheStandardAttentionReadsItsValuesAsVectors) {
+  const std::string code = disassemble("std.attention -D heads=32 -D dim=64", GetParam().arch);
+  EXPECT_THAT(code, HasSubstr(GetParam().bfloat16));
+  EXPECT_THAT(code, Not(ContainsRegex("ds_(read|load)_u16|v_accvgpr")));
+}
+
+/// A correctly rounded fma of bfloat16 would take float64.
+TEST_P(EveryPart, DecodesWeightsInFloat32) {
+  EXPECT_THAT(disassemble("std.gemm_w4a16 -D N=64 -D K=256 -D 'tiling=(16, 16, 256, 2, 64)'", GetParam().arch),
+              Not(HasSubstr("_f64")));
+}
+
+TEST_P(EveryPart, TheEmittersKeepFragmentsInRegisters) {
+  const std::string request = format("'{}/tests/device/kernels/amd.py:emitter_on_fragments'", TILERT_SOURCE_DIR);
+  EXPECT_THAT(disassemble(request + " -D a_transposed=False -D b_transposed=True", GetParam().arch),
+              Not(HasSubstr("s_barrier")));
   expect_no_scratch();
 }
 

@@ -1,5 +1,4 @@
-// Each of NVIDIA's targets in each type that its matrix units take. The inputs are small integers, so every sum is
-// exact.
+// Each target in each type that some matrix unit takes. The inputs are small integers, so every sum is exact.
 
 #include <array>
 #include <cmath>
@@ -86,8 +85,8 @@ TEST_P(Products, OfWideFloats) {
   expect_dense({"float16", "float16", false, true, {{"a_in_fragment", true}}});
   expect_dense({"bfloat16", "float32"});
   expect_dense({"float32", "float32"});
-  // Two such tiles are more than Turing has room for.
-  if (target() != "sm_75") expect_dense({"float64", "float64", false, false, {{"threads", 256}}});
+  // Two such tiles are more than 64 KiB.
+  if (target() != "sm_75" && !on_amd()) expect_dense({"float64", "float64", false, false, {{"threads", 256}}});
 }
 
 TEST_P(Products, OfNarrowTypes) {
@@ -138,6 +137,8 @@ TEST_P(Products, BlockScaled) {
 }
 
 TILERT_TEST_ON(Products, "cpu", "sim:sm_75", "sim:sm_80", "sim:sm_90a", "sim:sm_100a", "sim:sm_120a", "cuda:0");
+TILERT_TEST_ON_NVIDIA(Products);
+TILERT_TEST_ON_AMD(Products, "sim:gfx942");
 
 }  // namespace
 }  // namespace tilert::device_test

@@ -1,5 +1,6 @@
 // A spill or a serialised wgmma leaves a kernel right and makes it slow, so no test of results would show one.
 
+#include <cstdlib>
 #include <regex>
 #include <set>
 #include <sstream>
@@ -14,11 +15,14 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
+const std::string kPlainGemm = "std.gemm -D N=4096 -D K=4096";
+const std::string kUsualAttention = "std.attention -D heads=32 -D dim=128 -D kv_heads=8 -D causal=True";
+
 /// Each kernel in its default configuration, at the sizes of common models.
 const std::vector<std::string> kRequests{
     "std.argmax -D cols=128256",
     "std.attention -D heads=32 -D dim=64",
-    "std.attention -D heads=32 -D dim=128 -D kv_heads=8 -D causal=True",
+    kUsualAttention,
     "std.attention -D heads=16 -D dim=256 -D causal=True -D window=4096",
     "std.attention:varlen -D heads=32 -D dim=128 -D causal=True",
     "std.attention:varlen -D heads=16 -D dim=256",
@@ -28,7 +32,7 @@ const std::vector<std::string> kRequests{
     "std.attention_decode:paged -D heads=64 -D dim=64 -D kv_heads=8 -D page_size=64 -D batch_invariant=True",
     "std.attention_decode:paged -D heads=32 -D dim=128 -D kv_heads=8 -D page_size=16 -D window=4096",
     "std.embedding -D dim=4096",
-    "std.gemm -D N=4096 -D K=4096",
+    kPlainGemm,
     "std.gemm -D N=4104 -D K=4104 -D bias=True -D activation=gelu",
     "std.gemm_fp8 -D N=4096 -D K=4096",
     "std.gemm_fp8 -D N=4096 -D K=4096 -D fast_accum=True",
@@ -83,9 +87,17 @@ class Assembler : public cli::Program {
 class Assembly : public Assembler, public testing::WithParamInterface<std::tuple<std::string, std::string>> {};
 
 TEST_P(Assembly, StaysInRegistersAndKeepsItsGemmsInFlight) {
-  if (!ptxas("--version")) GTEST_SKIP() << "there is no ptxas on the PATH";
   const auto& [target, request] = GetParam();
-  output_of(format("compile {} --no-db --target {} --emit asm -o kernel.ptx", request, target));
+  const std::string compile = format("compile {} --no-db --target {} --emit asm", request, target);
+  if (target.starts_with("gfx")) {
+    const std::string code = output_of(compile);
+    const std::string metadata = code.substr(code.find(".amdgpu_metadata"));
+    EXPECT_THAT(metadata, HasSubstr(".private_segment_fixed_size: 0"));
+    EXPECT_THAT(metadata, Not(ContainsRegex("(private_segment_fixed_size|vgpr_spill_count): +[1-9]")));
+    return;
+  }
+  if (!ptxas("--version")) GTEST_SKIP() << "there is no ptxas on the PATH";
+  output_of(compile + " -o kernel.ptx");
   EXPECT_TRUE(ptxas(format("-v -arch={} kernel.ptx", target)));
   const std::string notes = read_file(scratch_.path("notes"));
   EXPECT_THAT(notes, HasSubstr(" 0 bytes spill stores"));
@@ -99,17 +111,41 @@ std::string label(const testing::TestParamInfo<Assembly::ParamType>& info) {
 
 INSTANTIATE_TEST_SUITE_P(, Assembly, testing::Combine(testing::Values("sm_90a", "sm_80"), testing::ValuesIn(kRequests)),
                          label);
-INSTANTIATE_TEST_SUITE_P(Newer, Assembly,
-                         testing::Combine(testing::Values("sm_86", "sm_89", "sm_100a", "sm_120a"),
-                                          testing::Values("std.gemm -D N=4096 -D K=4096",
-                                                          "std.attention -D heads=32 -D dim=128 -D causal=True")),
+
+bool multiplies_matrices(const std::string& request) {
+  return std::regex_search(request, std::regex("attention|gemm|mla"));
+}
+
+/// Each target gets the plain GEMM and the usual attention. They take turns at the other matrix kernels, unless
+/// `variable` asks for every kernel on each.
+std::vector<Assembly::ParamType> shared_among(const std::vector<std::string>& targets, const char* variable) {
+  const bool takes_all = std::getenv(variable) != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  std::vector<Assembly::ParamType> pairs;
+  size_t turn = 0;
+  for (const std::string& request : kRequests) {
+    if (takes_all || request == kPlainGemm || request == kUsualAttention) {
+      for (const std::string& target : targets) pairs.emplace_back(target, request);
+    } else if (multiplies_matrices(request)) {
+      pairs.emplace_back(targets[turn++ % targets.size()], request);
+    }
+  }
+  return pairs;
+}
+
+INSTANTIATE_TEST_SUITE_P(Nvidia, Assembly,
+                         testing::ValuesIn(shared_among({"sm_86", "sm_89", "sm_100a", "sm_120a"},
+                                                        "TILERT_TEST_EVERY_NVIDIA")),
+                         label);
+INSTANTIATE_TEST_SUITE_P(Amd, Assembly,
+                         testing::ValuesIn(shared_among({"gfx90a", "gfx942", "gfx1100", "gfx950", "gfx1201"},
+                                                        "TILERT_TEST_EVERY_AMD")),
                          label);
 
 /// Defaults must fit the smaller shared memories too.
 TEST_F(Requests, FitEveryTarget) {
-  for (const char* target : {"sm_75", "sm_86", "sm_100a", "sm_120a"}) {
+  for (const char* target : {"sm_70", "sm_75", "sm_86", "sm_100a", "sm_120a", "gfx942", "gfx1100"}) {
     for (const std::string& request : kRequests) {
-      if (std::regex_search(request, std::regex("attention|gemm|mla")))
+      if (multiplies_matrices(request))
         output_of(format("compile {} --no-db --target {} --emit thread-ir", request, target));
     }
   }
