@@ -232,6 +232,7 @@ class Reader {
                                                     ReadValue<Value> read, const std::map<std::string, Value>& fixed,
                                                     Locations& locations) const {
     std::vector<std::map<std::string, Value>> all;
+    SpaceSize size(locate(node.source()));
     for (const toml::node* item : items_of(node)) {
       Grid<Value> grid;
       for (const auto& [key, list] : table(*item, name)) {
@@ -244,7 +245,7 @@ class Reader {
         if (!grid.contains(word)) throw error(list.source(), format("'{}' lists no values", word));
         locations.emplace(word, locate(key.source()));
       }
-      std::ranges::move(at(*item, [&] { return combinations(grid); }), std::back_inserter(all));
+      std::ranges::move(combinations(grid, size), std::back_inserter(all));
     }
     if (all.empty()) throw error(node.source(), format("'{}' lists no values", name));
     drop_repeats(all);

@@ -149,9 +149,13 @@ TEST_F(TuningFile, MistakesInAKernelAreLocated) {
 
 TEST_F(TuningFile, RefusesASpaceTooLargeToSearch) {
   const std::string axes =
-      join(std::string("abcdef"), ", ", [](char name) { return format("{} = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]", name); });
-  EXPECT_THAT(error_in(format("{}space = {{ {} }}", kKernel, axes)),
-              HasSubstr(":3:9: error: these values make more than 100000 combinations"));
+      join(std::string("abcd"), ", ", [](char name) { return format("{} = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]", name); });
+  const auto error_for = [&](std::string_view space) { return error_in(format("{}space = {}", kKernel, space)); };
+  const auto too_many = HasSubstr(":3:9: error: these values make more than 20000 combinations");
+  EXPECT_THAT(error_for(format("{{ {}, e = [1, 2, 3] }}", axes)), too_many);
+  EXPECT_THAT(error_for(format("[{{ {0}, e = 1 }}, {{ {0}, e = 2 }}, {{ e = 3 }}]", axes)), too_many);
+  EXPECT_THAT(error_for(format("{{ {}, e = '{}' }}", axes, std::string(100'000, 'x'))),
+              HasSubstr(":3:9: error: the combinations of these values would take more than 32 MiB"));
 }
 
 }  // namespace
