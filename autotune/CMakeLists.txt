@@ -1,8 +1,9 @@
 find_package(cereal REQUIRED CONFIG)
 
 tilert_part(autotune
-  SOURCES batch.cpp busy.cpp candidates.cpp comparison.cpp estimate.cpp identity.cpp journal.cpp pack.cpp process.cpp
-          race.cpp referee.cpp reference.cpp surroundings.cpp tester.cpp tuner.cpp worker.cpp workload.cpp
+  SOURCES batch.cpp budget.cpp builds.cpp busy.cpp candidates.cpp comparison.cpp compile_queue.cpp estimate.cpp
+          helpers.cpp identity.cpp journal.cpp order.cpp other_sizes.cpp pack.cpp patience.cpp process.cpp race.cpp
+          referee.cpp reference.cpp screen.cpp session.cpp surroundings.cpp tester.cpp tuner.cpp worker.cpp workload.cpp
   USES autotune_basics compiler host store
   LIBRARIES cereal::cereal)
 set_source_files_properties(worker.cpp PROPERTIES COMPILE_DEFINITIONS TILERT_VERSION_TEXT="${PROJECT_VERSION}")

@@ -39,7 +39,7 @@ void on_behalf_of(const KernelConfig& kernel, Action action) {
 class Batch {
  public:
   Batch(const Config& config, Shard shard, std::span<const Facilities> devices, const BatchListener& listener)
-      : config_(config), devices_(devices), listener_(listener), tuners_(devices.size()) {
+      : config_(config), devices_(devices), listener_(listener), tuners_(devices.size()), borrowed_(devices.size()) {
     size_t count = 0;
     for (size_t kernel = 0; kernel < config.kernels.size(); ++kernel) {
       for (const Point& point : config.kernels[kernel].points) {
@@ -47,27 +47,63 @@ class Batch {
       }
     }
     for (size_t device = 0; device < devices.size(); ++device) {
-      Facilities facilities = devices[device];
-      facilities.compilers = std::max<size_t>(runtime::usable_cpus() / searches_at_once(), 1);
-      for (const KernelConfig& kernel : config.kernels) {
-        on_behalf_of(kernel, [&] {
-          Tuner& tuner = tuners_[device].emplace_back(facilities, kernel.search);
-          for (const Point& point : kernel.points) tuner.expect(point);
-        });
+      Model& model = model_of(device);
+      if (++model.devices > std::max<size_t>(searches_.size(), 1)) {
+        model.spare.push_back(device);
+      } else {
+        ++model.searching;
+        leads_.push_back(device);
       }
     }
+    for (const size_t device : leads_) make_tuners(device);
     refuse_rivals();
   }
 
   void run() {
     std::vector<std::future<void>> threads;
-    for (size_t device = 0; device < devices_.size(); ++device)
-      threads.push_back(std::async(std::launch::async, &Batch::work, this, device));
+    for (const size_t device : leads_) threads.push_back(std::async(std::launch::async, &Batch::work, this, device));
     for (std::future<void>& thread : threads) thread.get();
     if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
+  struct Model {
+    size_t devices = 0;
+    size_t searching = 0;       ///< How many of them run searches of their own.
+    std::vector<size_t> spare;  ///< Those that neither do nor are lent.
+    size_t next_search = 0;
+  };
+
+  Model& model_of(size_t device) { return models_[devices_[device].device.model]; }
+
+  void make_tuners(size_t device) {
+    Facilities facilities = devices_[device];
+    facilities.compilers = std::max<size_t>(runtime::usable_cpus() / leads_.size(), 1);
+    facilities.borrow = std::bind_front(&Batch::lend_to, this, device);
+    for (const KernelConfig& kernel : config_.kernels) {
+      on_behalf_of(kernel, [&] {
+        Tuner& tuner = tuners_[device].emplace_back(facilities, kernel.search);
+        for (const Point& point : kernel.points) tuner.expect(point);
+      });
+    }
+  }
+
+  /// Each search that is under way gets its share of the spare devices.
+  std::shared_ptr<const Facilities> lend_to(size_t borrower) {
+    std::unique_lock lock(mutex_);
+    Model& model = model_of(borrower);
+    if (model.spare.empty() || (1 + borrowed_[borrower]) * model.searching >= model.devices) return nullptr;
+    const size_t lent = model.spare.back();
+    model.spare.pop_back();
+    ++borrowed_[borrower];
+    lock.unlock();
+    return {&devices_[lent], [this, &model, borrower, lent](const Facilities* /*facilities*/) {
+              const std::lock_guard relock(mutex_);
+              model.spare.push_back(lent);
+              --borrowed_[borrower];
+            }};
+  }
+
   /// Each of two different searches for one result would replace the other's, every time.
   void refuse_rivals() const {
     std::map<std::string, std::pair<std::string, Location>> first_for_place;
@@ -87,17 +123,11 @@ class Batch {
     }
   }
 
-  /// At least 1. They share the cores to compile on.
-  size_t searches_at_once() const {
-    std::map<std::string, size_t> of_model;
-    const auto gets_one = [&](const Facilities& one) { return ++of_model[one.device.model] <= searches_.size(); };
-    return std::max<size_t>(std::ranges::count_if(devices_, gets_one), 1);
-  }
-
   void work(size_t device) {
     std::unique_lock lock(mutex_);
-    for (size_t& next = next_of_model_[devices_[device].device.model]; next < searches_.size();) {
-      const auto [kernel, point] = searches_[next++];
+    Model& model = model_of(device);
+    while (model.next_search < searches_.size()) {
+      const auto [kernel, point] = searches_[model.next_search++];
       Tuner& tuner = tuners_[device][kernel];
       const Errand errand{config_.kernels[kernel], tuner.entry(), *point, device};
       if (store::Store* store = devices_[device].store) store->require_writable();
@@ -107,6 +137,8 @@ class Batch {
       lock.lock();
       if (!failure_) failure_ = failure;
     }
+    --model.searching;
+    model.spare.push_back(device);
   }
 
   std::exception_ptr attempt(Tuner& tuner, const Errand& errand) {
@@ -137,8 +169,10 @@ class Batch {
   const BatchListener& listener_;
   std::vector<std::deque<Tuner>> tuners_;                  ///< By device and kernel.
   std::vector<std::pair<size_t, const Point*>> searches_;  ///< Each a kernel's index and one of its points.
+  std::vector<size_t> leads_;  ///< The devices that start with a search. They share the cores to compile on.
   std::mutex mutex_;
-  std::map<std::string, size_t> next_of_model_;
+  std::map<std::string, Model> models_;
+  std::vector<size_t> borrowed_;  ///< By each device.
   std::exception_ptr failure_;
 };
 

@@ -35,10 +35,11 @@ struct BatchListener {
   std::function<void(const Errand& errand, const std::string& why)> failed;
 };
 
-/// Runs each search of a tuning file once for each model of device, on whichever device of that model is free.
-/// Mistakes in any of its kernels are thrown before the first search starts, and none starts
-/// whose result the store could not take. A search that fails does not stop the
-/// others; the first such error is thrown at the end.
+/// Runs each search of a tuning file once for each model of device, on whichever device of that model is free. A device
+/// for which no search is left helps with the heats of one that is under way.
+///
+/// Mistakes in any of its kernels are thrown before the first search starts, and none starts whose result the store
+/// could not take. A search that fails does not stop the others; the first such error is thrown at the end.
 void tune_batch(const Config& config, Shard shard, std::span<const Facilities> devices, const BatchListener& listener);
 
 }  // namespace tilert::autotune

@@ -1,10 +1,9 @@
 #include "autotune/candidates.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
-#include "autotune/parallel.h"
+#include "artifact/spelling.h"
 #include "autotune/request.h"
 #include "compiler/large_stack.h"
 #include "compiler/plan.h"
@@ -14,19 +13,6 @@
 
 namespace tilert::autotune {
 namespace {
-
-Target target_of(const compiler::Request& request) {
-  Target target = Target::named(request.target);
-  target.multiprocessors = request.multiprocessors;
-  return target;
-}
-
-std::optional<int64_t> positive_integer(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() && number > 0 && number <= INT32_MAX ? std::optional(number)
-                                                                                        : std::nullopt;
-}
 
 /// What a parameter is judged by.
 struct Outline {
@@ -80,8 +66,10 @@ std::vector<Parameters> derived_candidates(const compiler::Request& request, con
 }
 
 /// The kernel's own configurations, less the parameters that the user has fixed.
-std::vector<Parameters> declared_candidates(const compiler::Request& request) {
+std::vector<Parameters> declared_candidates(const compiler::Request& request, const frontend::Entry& entry) {
   std::vector<Parameters> candidates = compiler::declared_configurations(request);
+  SpaceSize size(entry.location);
+  for (const Parameters& candidate : candidates) size.add(1, bytes_of(candidate));
   for (Parameters& candidate : candidates)
     std::erase_if(candidate, [&](const auto& parameter) { return request.parameters.contains(parameter.first); });
   return candidates;
@@ -101,37 +89,13 @@ void check_names(const std::vector<Parameters>& candidates, const compiler::Requ
   }
 }
 
-bool meets(const Condition& condition, const compiler::Request& request) {
-  try {
-    return compiler::Task(
-               [&] { return frontend::holds(request.source, request.parameters, condition.text, target_of(request)); })
-        .get();
-  } catch (const Error& error) {
-    throw Error(ErrorCode::InvalidArgument, format("in the constraint \"{}\": {}", condition.text, error.message()),
-                condition.location);
-  }
-}
-
-/// The product of the ratios between the numbers, with a fixed penalty for what differs and is no number.
-double distance(const Parameters& one, const Parameters& other) {
-  constexpr double kUnlike = 4;
-  double product = 1;
-  for (const auto& [name, value] : one) {
-    const std::string theirs = other.contains(name) ? other.at(name) : "";
-    const std::optional<int64_t> a = positive_integer(value);
-    const std::optional<int64_t> b = positive_integer(theirs);
-    if (value != theirs)
-      product *= a && b ? static_cast<double>(std::max(*a, *b)) / static_cast<double>(std::min(*a, *b)) : kUnlike;
-  }
-  return product;
-}
-
-Parameters with_sizes(Parameters parameters, const Sizes& sizes) {
-  for (const auto& [name, size] : sizes) parameters.emplace(name, std::to_string(size));
-  return parameters;
-}
-
 }  // namespace
+
+Target target_of(const compiler::Request& request) {
+  Target target = Target::named(request.target);
+  target.multiprocessors = request.multiprocessors;
+  return target;
+}
 
 frontend::Trace trace(const compiler::Request& request) {
   return compiler::Task(
@@ -139,55 +103,31 @@ frontend::Trace trace(const compiler::Request& request) {
       .get();
 }
 
+frontend::Entry entry_of(const compiler::Request& request) {
+  const auto entries = compiler::Task([&] { return frontend::list_entries(request.source); }).get();
+  if (request.entry.empty() && entries.size() == 1) return entries.front();
+  const auto found = std::ranges::find(entries, request.entry, &frontend::Entry::name);
+  return found != entries.end() ? *found : frontend::Entry{request.entry};
+}
+
 std::vector<Parameters> candidates_of(const Search& search, const frontend::Entry& entry) {
   std::vector<Parameters> candidates = search.candidates;
-  if (candidates.empty()) candidates = declared_candidates(search.request);
+  if (candidates.empty()) candidates = declared_candidates(search.request, entry);
   if (candidates.empty()) candidates = derived_candidates(search.request, entry);
   drop_repeats(candidates);
   check_names(candidates, search.request, entry);
   return candidates;
 }
 
-std::vector<Parameters> allowed_at(const Point& point, std::vector<Parameters> candidates, const Search& search,
-                                   const frontend::Entry& entry) {
-  if (search.constraints.empty()) return candidates;
-  Parameters rest;
-  for (const auto& [name, number] : point)
-    rest[name] = std::visit([](auto value) { return format("{}", value); }, number);
-  for (const auto& [name, default_text] : entry.parameters) {
-    if (default_text) rest.emplace(name, *default_text);
-  }
-  std::vector<uint8_t> is_allowed(candidates.size());
-  for_each_in_parallel(candidates.size(), [&](size_t index) {
-    const compiler::Request request = configured(configured(search.request, candidates[index]), rest);
-    is_allowed[index] =
-        std::ranges::all_of(search.constraints, [&](const Condition& one) { return meets(one, request); });
-  });
-  std::vector<Parameters> allowed;
-  for (size_t index = 0; index < candidates.size(); ++index) {
-    if (is_allowed[index] != 0) allowed.push_back(std::move(candidates[index]));
-  }
-  if (!allowed.empty()) return allowed;
-  throw Error(ErrorCode::InvalidArgument,
-              format("none of the {} configurations meets the constraints{}", candidates.size(),
-                     point.empty() ? "" : " at " + describe(point)),
-              search.constraints.front().location);
-}
-
-void favour_nearby_winners(std::vector<Parameters>& candidates, const Parameters& fixed, const Sizes& sizes,
-                           std::vector<store::Tuning> related) {
-  constexpr ptrdiff_t kMostFavoured = 4;
-  const Parameters here = with_sizes(fixed, sizes);
-  std::multimap<double, Parameters> by_distance;
-  for (store::Tuning& tuning : related)
-    by_distance.emplace(distance(here, with_sizes(tuning.problem.parameters, tuning.sizes)),
-                        std::move(tuning.configuration));
-  auto front = candidates.begin();
-  for (const auto& [how_far, winner] : by_distance) {
-    const auto found = std::find(front, candidates.end(), winner);
-    if (found != candidates.end()) std::rotate(front++, found, found + 1);
-    if (front - candidates.begin() == kMostFavoured) return;
-  }
+Parameters defaults_among(const std::vector<Parameters>& candidates, const frontend::Entry& entry) {
+  const auto is_default = [&](const Parameters::value_type& given) {
+    const auto declared = std::ranges::find(entry.parameters, given.first, &frontend::Entry::Parameter::name);
+    return declared != entry.parameters.end() && declared->default_value &&
+           without_quotes(*declared->default_value) == without_quotes(given.second);
+  };
+  const auto found =
+      std::ranges::find_if(candidates, [&](const Parameters& one) { return std::ranges::all_of(one, is_default); });
+  return found != candidates.end() ? *found : Parameters();
 }
 
 }  // namespace tilert::autotune

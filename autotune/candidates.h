@@ -1,30 +1,27 @@
 #pragma once
 
-// Which configurations a search tries, and in what order.
+// Which configurations a search tries.
 
-#include <span>
 #include <vector>
 
 #include "autotune/search.h"
 #include "frontend/frontend.h"
-#include "store/store.h"
 
 namespace tilert::autotune {
 
-/// On a stack that is large enough. The request is aimed at a device.
+/// Of a request that is aimed at a device.
+Target target_of(const compiler::Request& request);
+/// On a stack that is large enough.
 frontend::Trace trace(const compiler::Request& request);
+/// The one that the request names, or the only one. If reading the source does not show it, only its name is known.
+frontend::Entry entry_of(const compiler::Request& request);
 
 /// The search's own candidates, or else those of the kernel's `@tilelang.autotune`, or else values around the defaults
 /// of each parameter that is seen to change tiles, stages or threads and to leave the signature alone.
 /// A misspelt name is the user's mistake, not one candidate's, so it is thrown here.
 std::vector<Parameters> candidates_of(const Search& search, const frontend::Entry& entry);
 
-/// Those that meet the search's constraints at `point`. Throws if none does.
-std::vector<Parameters> allowed_at(const Point& point, std::vector<Parameters> candidates, const Search& search,
-                                   const frontend::Entry& entry);
-
-/// Moves to the front the candidates that won the few most similar of the `related` searches.
-void favour_nearby_winners(std::vector<Parameters>& candidates, const Parameters& fixed, const Sizes& sizes,
-                           std::vector<store::Tuning> related);
+/// The candidate that spells out nothing but the entry's defaults, or else the configuration that sets nothing.
+Parameters defaults_among(const std::vector<Parameters>& candidates, const frontend::Entry& entry);
 
 }  // namespace tilert::autotune

@@ -1,10 +1,9 @@
 #include "autotune/pack.h"
 
+#include "autotune/candidates.h"
 #include "autotune/identity.h"
 #include "autotune/parallel.h"
 #include "autotune/request.h"
-#include "compiler/large_stack.h"
-#include "frontend/frontend.h"
 
 namespace tilert::autotune {
 namespace {
@@ -28,8 +27,7 @@ std::vector<Packed> pack(const Config& config, const std::vector<std::string>& t
   for (const KernelConfig& kernel : config.kernels) {
     compiler::Request request = kernel.search.request;
     request.assemble = assemble;
-    const auto entries = compiler::Task([&] { return frontend::list_entries(request.source); }).get();
-    if (request.entry.empty() && entries.size() == 1) request.entry = entries.front().name;
+    request.entry = entry_of(request).name;
     const store::Problem problem = problem_of(request);
     refuse_namesakes(seen, problem, kernel.location);
 

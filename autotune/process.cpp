@@ -56,12 +56,11 @@ class Transfer {
   }
 
   void wait_for(short event) const {
-    constexpr int kMillisecondsBetweenChecks = 20;
     pollfd watched{socket_, event, 0};
-    while (poll(&watched, 1, patience_ ? kMillisecondsBetweenChecks : -1) <= 0) {
+    while (poll(&watched, 1, patience_ ? static_cast<int>(kGlance.count()) : -1) <= 0) {
       if (!patience_) continue;
-      if (patience_->stop.stop_requested()) fail(ErrorCode::Cancelled, "the work was cancelled");
-      if (Clock::now() >= patience_->deadline || Clock::now() - started_ >= patience_->timeout)
+      patience_->require();
+      if (Clock::now() - started_ >= patience_->timeout)
         throw Overdue(ErrorCode::KernelFault, format("it did not finish within {:g} s", patience_->timeout.count()));
     }
   }

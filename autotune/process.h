@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "autotune/tester.h"
+#include "autotune/patience.h"
 
 namespace tilert::autotune {
 

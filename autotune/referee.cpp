@@ -32,7 +32,7 @@ Reference Referee::without_delay(Workload& workload) {
   return reference;
 }
 
-Reference Referee::for_other_sizes(Workload& workload) {
+Reference Referee::quickly(Workload& workload) {
   if (device_->properties().memory != runtime::Memory::Host) return {workload, device_kernel(), tolerance_};
   if (!was_slow_on_cpu_) return without_delay(workload);
   if (!fast_kernel_) fast_kernel_ = load(cpu_, false);

@@ -23,9 +23,9 @@ class Referee {
   /// The same, unless the CPU would take more than a few seconds over a GPU's problem, or cannot run the kernel.
   /// Then the device's own plain lowering stands in.
   Reference without_delay(Workload& workload);
-  /// Quicker, for when a kernel that has matched one of those is checked at other sizes: a GPU's own plain lowering,
-  /// or on the CPU, where the plain one has been slow, the same configuration with its fast paths.
-  Reference for_other_sizes(Workload& workload);
+  /// For a kernel that is checked against one of those too, at another size or on another device: a GPU's own plain
+  /// lowering, or on the CPU, where the plain one has been slow, the same configuration with its fast paths.
+  Reference quickly(Workload& workload);
 
   std::chrono::nanoseconds time_compiling() const { return time_compiling_; }
 

@@ -2,7 +2,6 @@
 
 // What a tuning file or a caller of the C API asks for, and what it gets.
 
-#include <chrono>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,13 +9,12 @@
 #include <vector>
 
 #include "autotune/npy.h"
+#include "autotune/patience.h"
 #include "autotune/space.h"
 #include "compiler/compiler.h"
 #include "store/store.h"
 
 namespace tilert::autotune {
-
-using Seconds = std::chrono::duration<double>;
 
 /// Both ends are included.
 struct Range {
@@ -44,8 +42,9 @@ struct Search {
   std::vector<Parameters> candidates;
   std::vector<Condition> constraints;
   std::shared_ptr<const Supplied> supplied = std::make_shared<Supplied>();
-  /// For each point. Only the search for a first candidate that passes goes on past it.
+  /// For each point. What a search cannot do without may take as long again, or `least_grace` more.
   std::optional<Seconds> budget;
+  Seconds least_grace{2};
   Seconds timeout{30};                ///< For one trial.
   int64_t worker_memory = 0;          ///< Only noted, so that a search is repeated if it changes.
   std::optional<double> tolerance;    ///< In place of the one that goes with the dtypes.

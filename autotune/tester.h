@@ -1,9 +1,8 @@
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,19 +12,7 @@
 
 namespace tilert::autotune {
 
-using Clock = std::chrono::steady_clock;
-
-/// How long a tester is waited for. One that works in this process cannot be interrupted, and ignores it.
-struct Patience {
-  Seconds timeout{};
-  Clock::time_point deadline = Clock::time_point::max();
-  std::stop_token stop;
-};
-
-/// What is thrown when the timeout or the deadline passes.
-struct Overdue : Error {
-  using Error::Error;
-};
+using Code = std::shared_ptr<const Artifact>;
 
 /// The kernel whose configurations are tried.
 struct Subject {
@@ -47,27 +34,33 @@ struct Outcome {
   std::vector<double> microseconds;
 };
 
-/// Only a search is worth the time that the most independent reference may take.
-enum class Purpose : uint8_t { Search, OtherSizes };
+/// The most independent reference may take long. A quick one will do for what is also checked against that.
+enum class Rigour : uint8_t { Full, Quick };
 
-/// Runs candidates on a device.
+/// Runs candidates on a device. One that works in this process cannot stop a kernel that is running.
 class Tester {
  public:
   virtual ~Tester() = default;
 
+  /// Opens the device now, which the other calls do if they must.
+  virtual void open(const Patience& /*patience*/) {}
   /// Makes the inputs and the reference for the tests that follow.
-  virtual Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Purpose purpose,
+  virtual Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Rigour rigour,
                            const Patience& patience) = 0;
   /// Compares the artifact's results with the reference if `check` is set, and then times that many launches.
   /// What is the artifact's fault is an outcome, and anything else is thrown.
-  virtual Outcome test(const std::shared_ptr<const Artifact>& artifact, bool check, int launches,
-                       const Patience& patience) = 0;
+  virtual Outcome test(const Code& artifact, bool check, int launches, const Patience& patience) = 0;
   /// Whether a GPU is being shared with other work, which would make any timing worthless. It needs no preparation.
   virtual bool is_busy(const Patience& patience) = 0;
 };
 
 /// Works in this process, where a candidate that crashes or never ends takes the caller with it.
 std::unique_ptr<Tester> local_tester(std::shared_ptr<runtime::Device> device);
+
+/// Gets the code and tests it. A candidate that outlasts the timeout has timed out; one that the deadline cuts short is
+/// skipped.
+Outcome run_trial(Tester& tester, const std::function<Code()>& code, bool check, int launches,
+                  const Patience& patience);
 
 /// The outcome for an error that compiling or running a candidate gave.
 Outcome outcome_of(const Error& error, store::Trial::Status otherwise);

@@ -2,37 +2,22 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
-#include <set>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "autotune/builds.h"
+#include "autotune/facilities.h"
 #include "autotune/search.h"
-#include "autotune/tester.h"
 #include "frontend/frontend.h"
-#include "store/store.h"
 
 namespace tilert::autotune {
-
-/// What a tuner works with. It all outlives the tuner.
-struct Facilities {
-  Tester& tester;
-  runtime::DeviceProperties device;
-  runtime::Device::Assembler assemble;
-  store::Store* store = nullptr;
-  std::function<compiler::Compiled(const compiler::Request&)> compile = compiler::compile;
-  size_t compilers = 0;  ///< How many compiles may run at once; 0 is one for each core.
-  std::stop_token stop;
-};
 
 /// Told each candidate's outcome, on the thread that is tuning. What it throws ends the search.
 using Progress = std::function<void(const store::Trial& trial, size_t done, size_t total)>;
 
-/// Told, on the same thread, what else the user should know: that the search was resumed, say.
-using Notice = std::function<void(Severity severity, const std::string& text)>;
-
-/// Finds the fastest configuration of a kernel that gives the right result.
+/// Finds the fastest configuration of a kernel that gives the right result. The kernel's defaults are one of them.
 ///
 /// Right means close to what the plain lowering of one fixed configuration gives: the kernel's defaults, or the first
 /// candidate if those do not compile. A candidate's own plain lowering would not do, as it shares the candidate's
@@ -57,26 +42,21 @@ class Tuner {
  private:
   class Session;
 
-  void choose_reference();
-  /// Code that can run at `sizes`. The general variant is compiled only once it is needed.
-  std::shared_ptr<const Artifact> code_for(const Parameters& configuration, const Sizes& sizes);
-  std::shared_ptr<const Artifact> compile(const compiler::Request& request);
-  /// Remembers what the files that `request` imports hold now, and returns that.
-  store::Imports note_imports(const compiler::Request& request);
-  /// Throws if one of them has been edited, since what was checked is then not what a later compile would get.
-  void require_same_imports();
+  void within_budget(std::string_view doing, const std::function<void()>& work) const;
+  bool choose_reference();
 
   Facilities facilities_;
-  Search search_;
+  Search search_;  ///< Its candidates are the whole space.
   frontend::Entry entry_;
-  std::vector<Parameters> candidates_;
+  std::optional<Parameters> defaults_;  ///< As the space spells them, or else empty. Nothing if they do not compile.
   std::shared_ptr<const Subject> subject_;
   Signature signature_;
-  std::vector<Point> points_;
+  Builds builds_{facilities_, search_.request, signature_};
   store::Imports reference_imports_;
-  std::mutex mutex_;                              ///< For the rest.
-  std::set<store::Imports::value_type> imports_;  ///< A file is here twice if it changed.
-  std::map<Parameters, std::shared_ptr<const Artifact>> compiled_;
+  std::string place_;     ///< The parts of the two digests
+  std::string question_;  ///< that are the same at every point.
+  std::vector<Point> points_;
+  Seconds setup_{};  ///< What the constructor took, until a search has paid for it.
 };
 
 }  // namespace tilert::autotune

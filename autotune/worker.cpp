@@ -30,8 +30,7 @@ class Worker {
     patience.timeout = kStartTimeout;
     call<bool>(patience, Call::Start, protocol(), options.memory_bytes, device);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::Cancelled || error.code() == ErrorCode::OutOfMemory ||
-        Clock::now() >= patience.deadline)
+    if (error.code() == ErrorCode::Cancelled || error.code() == ErrorCode::OutOfMemory || patience.is_past_deadline())
       throw;
     throw Error(ErrorCode::Unsupported, format("cannot start the worker {}: {}", options.program, error.message()))
         .note("the worker is the tilert program that came with the library; 'worker_path' says where it is")
@@ -57,23 +56,28 @@ class WorkerTester final : public Tester {
  public:
   WorkerTester(WorkerOptions options, std::string device) : options_(std::move(options)), device_(std::move(device)) {}
 
-  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Purpose purpose,
+  void open(const Patience& patience) override {
+    if (worker_) return;
+    worker_ = std::make_unique<Worker>(options_, device_, patience);
+    is_prepared_ = false;
+  }
+
+  Briefing prepare(const std::shared_ptr<const Subject>& subject, const Point& point, Rigour rigour,
                    const Patience& patience) override {
     Patience longer = patience;
     longer.timeout *= kTrialsPerReference;
-    require_worker(patience);
+    open(patience);
     const bool is_introduced = is_prepared_ && subject == subject_;
     subject_ = subject;
     point_ = point;
-    purpose_ = purpose;
+    rigour_ = rigour;
     if (!is_introduced) call<bool>(longer, Call::Introduce, *subject_);
     is_prepared_ = true;
-    return call<Briefing>(longer, Call::Prepare, purpose_, point_);
+    return call<Briefing>(longer, Call::Prepare, rigour_, point_);
   }
 
-  Outcome test(const std::shared_ptr<const Artifact>& artifact, bool check, int launches,
-               const Patience& patience) override {
-    if (!worker_ || !is_prepared_) prepare(subject_, point_, purpose_, patience);
+  Outcome test(const Code& artifact, bool check, int launches, const Patience& patience) override {
+    if (!worker_ || !is_prepared_) prepare(subject_, point_, rigour_, patience);
     try {
       return call<Outcome>(patience, Call::Test, *artifact, check, launches);
     } catch (const Overdue&) {
@@ -85,17 +89,11 @@ class WorkerTester final : public Tester {
   }
 
   bool is_busy(const Patience& patience) override {
-    require_worker(patience);
+    open({.stop = patience.stop});
     return call<bool>({.timeout = kStartTimeout, .stop = patience.stop}, Call::IsBusy);
   }
 
  private:
-  void require_worker(const Patience& patience) {
-    if (worker_) return;
-    worker_ = std::make_unique<Worker>(options_, device_, patience);
-    is_prepared_ = false;
-  }
-
   /// After any error the worker is in doubt, and the next call gets a new one.
   template <class Result, class... Arguments>
   Result call(const Patience& patience, const Arguments&... arguments) {
@@ -110,7 +108,7 @@ class WorkerTester final : public Tester {
   std::unique_ptr<Worker> worker_;
   std::shared_ptr<const Subject> subject_;
   Point point_;
-  Purpose purpose_ = Purpose::Search;
+  Rigour rigour_ = Rigour::Full;
   bool is_prepared_ = false;
 };
 
@@ -160,8 +158,8 @@ class Server {
       }
       case Call::Introduce: subject_ = std::make_shared<Subject>(arguments.next<Subject>()); return encode(true);
       case Call::Prepare: {
-        const auto purpose = arguments.next<Purpose>();
-        return encode(tester_->prepare(subject_, arguments.next<Point>(), purpose, {}));
+        const auto rigour = arguments.next<Rigour>();
+        return encode(tester_->prepare(subject_, arguments.next<Point>(), rigour, {}));
       }
       case Call::Test: {
         const auto artifact = std::make_shared<Artifact>(arguments.next<Artifact>());
@@ -191,11 +189,12 @@ std::unique_ptr<Tester> worker_tester(WorkerOptions options, std::string device)
 }
 
 compiler::Compiled compile_in_worker(const WorkerOptions& options, const compiler::Request& request) {
-  const Patience unlimited{Seconds::max()};
+  const Patience patience{.stop = OnLeash::current().stop};
   try {
-    return Worker(options, "", unlimited)
-        .call<compiler::Compiled>(unlimited, Call::Compile, request, static_cast<bool>(request.assemble));
+    return Worker(options, "", patience)
+        .call<compiler::Compiled>(patience, Call::Compile, request, static_cast<bool>(request.assemble));
   } catch (const Error& error) {
+    heed_leash();
     if (error.code() != ErrorCode::KernelFault) throw;
     throw Error(ErrorCode::Internal, format("'{}' could not be compiled: {}", request.entry, error.message()))
         .note("that is a bug in tilert, unless the compiler ran out of memory");

@@ -19,6 +19,7 @@ struct WorkerOptions {
 /// A candidate that crashes the worker, or is given up on, costs only a new worker.
 std::unique_ptr<Tester> worker_tester(WorkerOptions options, std::string device);
 
+/// It heeds this thread's leash at once, whatever the worker is doing.
 compiler::Compiled compile_in_worker(const WorkerOptions& options, const compiler::Request& request);
 
 using OpenDevice = std::function<std::shared_ptr<runtime::Device>(const std::string& name)>;

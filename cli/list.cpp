@@ -23,7 +23,7 @@ std::string tabulate(const std::vector<store::Tuning>& tunings) {
                     or_dash(describe(autotune::Point(tuning.sizes.begin(), tuning.sizes.end()))), tuning.device_model,
                     format_time(tuning.microseconds),
                     tuning.trials.empty() ? "-" : format("{}/{}", timed, tuning.trials.size()),
-                    or_dash(describe(tuning.configuration))});
+                    autotune::name_of(tuning.configuration)});
   }
   return tabulate(rows);
 }

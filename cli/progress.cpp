@@ -48,7 +48,7 @@ void ProgressDisplay::show(const autotune::Errand& errand, const store::Trial& t
     return draw();
   say(lane, format("  {:>{}}/{}  {:>14}  {}{}", done, std::to_string(total).size(), total,
                    is_timed ? format_time(trial.microseconds) : std::string(store::to_string(trial.status)),
-                   describe(trial.configuration), is_timed ? "" : ": " + trial.reason));
+                   autotune::name_of(trial.configuration), is_timed ? "" : ": " + trial.reason));
 }
 
 void ProgressDisplay::finish(const autotune::Errand& errand, const autotune::Result& result) {

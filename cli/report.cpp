@@ -11,6 +11,7 @@ namespace tilert::cli {
 namespace {
 
 using autotune::describe;
+using autotune::name_of;
 using Status = store::Trial::Status;
 
 constexpr std::string_view kHead = R"(<!doctype html>
@@ -62,7 +63,7 @@ std::string spread_cell(const store::Tuning& tuning) {
     const double ratio = ratios.emplace_back(trial.microseconds / tuning.microseconds);
     ticks += format(R"(<rect x="{:.1f}%" width="3" height="16" opacity=".7"><title>{}: {}</title></rect>)",
                     98 * std::clamp(std::log2(ratio) / 3, 0.0, 1.0), format_time(trial.microseconds),
-                    escaped(describe(trial.configuration)));
+                    escaped(name_of(trial.configuration)));
   }
   if (ratios.empty()) return "-";
   return format("<svg>{}</svg><small>{} of {} timed; median {:.2f}×, slowest {:.2f}×</small>", ticks, ratios.size(),
@@ -75,7 +76,7 @@ std::string failures_row(const store::Tuning& tuning) {
   for (const store::Trial& trial : tuning.trials) {
     if (trial.status == Status::Timed) continue;
     ++counts[trial.status];
-    items += format("<li><code>{}</code> <b>{}</b>: {}", escaped(describe(trial.configuration)),
+    items += format("<li><code>{}</code> <b>{}</b>: {}", escaped(name_of(trial.configuration)),
                     store::to_string(trial.status), escaped(trial.reason));
   }
   if (counts.empty()) return "";
@@ -91,8 +92,7 @@ std::string rows_of(const store::Tuning& tuning) {
       escaped(or_dash(describe(autotune::Point(tuning.sizes.begin(), tuning.sizes.end())))),
       escaped(tuning.device_model), escaped(tuning.target),
       escaped(tuning.tuned_at.substr(0, tuning.tuned_at.rfind(':'))), format_time(tuning.microseconds),
-      roofline_cell(tuning), spread_cell(tuning), escaped(or_dash(describe(tuning.configuration))),
-      failures_row(tuning));
+      roofline_cell(tuning), spread_cell(tuning), escaped(name_of(tuning.configuration)), failures_row(tuning));
 }
 
 }  // namespace

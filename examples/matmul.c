@@ -81,6 +81,7 @@ static void describe(const tilert_kernel* kernel) {
   require(tilert_kernel_get_configuration(kernel, index, &chosen));
   printf("kernel: %s, %s", chosen.compiled ? "compiled now" : "from the store",
          chosen.origin == TILERT_ORIGIN_DEFAULT ? "not tuned" : "tuned to");
+  if (chosen.origin != TILERT_ORIGIN_DEFAULT && chosen.define_count == 0) printf(" its defaults");
   for (size_t i = 0; i < chosen.define_count; ++i) printf(" %s=%s", chosen.defines[i].name, chosen.defines[i].value);
   printf("\n");
 }

@@ -514,7 +514,7 @@ typedef struct tilert_tune_progress {
   const tilert_size* sizes;
   size_t size_count;
   const tilert_define* defines;
-  size_t define_count;
+  size_t define_count; /* 0 for the kernel's defaults, which are tried even if the space lacks them. */
   int64_t status;      /* TILERT_TRIAL_* */
   double microseconds; /* If it was timed. */
   const char* reason;  /* "" if it was. */
@@ -602,7 +602,7 @@ TILERT_API tilert_error* tilert_job_tune_kernel(tilert_context* context, tilert_
 /* Returns 1 once the job has ended, or 0 if `seconds` pass first. So 0 polls, and a negative number is no limit.
  * NULL has ended. So has, in the child of a fork, every job of the parent's, as if cancelled. */
 TILERT_API int32_t tilert_job_wait(const tilert_job* job, double seconds);
-/* Returns at once. Tuning soon ends with TILERT_ERROR_CANCELLED, but a compile that has started is not cut short. */
+/* Returns at once. Tuning soon ends with TILERT_ERROR_CANCELLED; compiling the kernel that a job gives runs on. */
 TILERT_API void tilert_job_cancel(tilert_job* job);
 TILERT_API tilert_error* tilert_job_get_info(const tilert_job* job, tilert_job_info* out_info);
 /* Waits, and gives the job's error or, once, its kernel. */

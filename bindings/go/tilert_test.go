@@ -164,14 +164,14 @@ func TestErrorsHaveTheirKindAndPlace(t *testing.T) {
 
 func TestTuningCanBeCancelledAndIsFoundAgain(t *testing.T) {
 	x, device := open(t, Options{Store: t.TempDir() + "/store.db"})
-	tuning := Tuning{Space: map[string][]string{"tile": {"0", "16"}}, Sizes: map[string][]int64{"n": {64}}}
+	tuning := Tuning{Space: map[string][]string{"tile": {"0", "32"}}, Sizes: map[string][]int64{"n": {64}}}
 	cancelled, cancel := context.WithCancel(context.Background())
 	cancel()
 	if _, err := x.Tune(cancelled, device, scale, tuning); err != context.Canceled {
 		t.Error(err)
 	}
 	must(x.Tune(context.Background(), device, scale, tuning)).Close()
-	if chosen := must(must(x.Kernel(device, scale)).ConfigurationAt(nil)); chosen["tile"] != "16" {
+	if chosen := must(must(x.Kernel(device, scale)).ConfigurationAt(nil)); chosen["tile"] != "32" {
 		t.Errorf("got %v", chosen)
 	}
 }

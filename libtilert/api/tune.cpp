@@ -137,7 +137,8 @@ Workshop::Workshop(Context& context, const OpenDevice& device, const autotune::W
                   .device = device.properties(),
                   .assemble = device.device()->assembler(),
                   .store = context.store(),
-                  .compile = [&context](const compiler::Request& request) { return context.compile(request); }} {}
+                  .compile = [&context](const compiler::Request& request) { return context.compile(request); },
+                  .worker = worker ? std::optional(*worker) : std::nullopt} {}
 
 KernelTask edition::plan_tuning(std::shared_ptr<Context> context, std::shared_ptr<OpenDevice> device,
                                 const compiler::Request& request, const tilert_tune_options& options) {

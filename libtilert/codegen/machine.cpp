@@ -23,8 +23,8 @@
 namespace tilert::codegen {
 namespace {
 
-/// A module of more keeps LLVM, and then an assembler, for over a second or so.
-constexpr unsigned kMostQuickInstructions = 30'000;
+/// A large gemm has some 9,000. A module of more can keep LLVM, and then an assembler, for a second.
+constexpr unsigned kMostQuickInstructions = 12'000;
 
 void throw_fatal_error(void* /*data*/, const char* reason, bool /*wants_report*/) {
   bug(format("LLVM gave up: {}", reason));

@@ -24,7 +24,7 @@ class Shipped : public Client {
 
 TEST_F(Shipped, APackedStoreGivesTheWinnersBySourceOrByName) {
   scratch_.write("t.toml",
-                 "device = 'cpu'\n[[kernel]]\nsource = 'scale.py'\nparams.factor = 5\nsizes.n = 64\nspace.tile = 16");
+                 "device = 'cpu'\n[[kernel]]\nsource = 'scale.py'\nparams.factor = 5\nsizes.n = 64\nspace.tile = 32");
   run_program("tune t.toml");
   run_program("pack t.toml --target cpu sm_90a -o shipped.db");
   const std::string shipped = scratch_.path("shipped.db");
@@ -33,14 +33,14 @@ TEST_F(Shipped, APackedStoreGivesTheWinnersBySourceOrByName) {
   for (const tilert_source* source : std::array<tilert_source*, 2>{source_.get(), nullptr}) {
     request_ = {sizeof request_, source, source ? nullptr : "scale", &define, 1};
     const Kernel kernel = create();
-    EXPECT_STREQ(configuration_of(kernel).defines[0].value, "16");
+    EXPECT_STREQ(configuration_of(kernel).defines[0].value, "32");
     EXPECT_EQ(scaled(kernel), 16);
     make(tilert_artifact_release, tilert_artifact_compile, context_.get(), &request_, "sm_90a");
   }
   if (can_watch_allocations() && tilert_capabilities() == 0) {
     EXPECT_THAT(codes_when_allocations_fail([&] { return try_to_create(); }),
                 testing::IsSubsetOf<int32_t>({TILERT_OK, TILERT_ERROR_OUT_OF_MEMORY, TILERT_ERROR_NOT_BUILT}));
-    EXPECT_STREQ(configuration_of(create()).defines[0].value, "16");
+    EXPECT_STREQ(configuration_of(create()).defines[0].value, "32");
   }
   define.value = "6";
   EXPECT_TRUE(is_error(try_to_create(), TILERT_ERROR_NOT_BUILT, "scale(factor=6) for cpu has not been built"));

@@ -1,1 +1,3 @@
-tilert_test(autotune SOURCES comparison_test.cpp config_test.cpp npy_test.cpp point_test.cpp tuner_test.cpp USES autotune)
+tilert_test(autotune
+  SOURCES comparison_test.cpp config_test.cpp npy_test.cpp patience_test.cpp point_test.cpp tuner_test.cpp
+  USES autotune)

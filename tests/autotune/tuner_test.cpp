@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+#include <thread>
+
 #include "codegen/host/loader.h"
 #include "common/errors.h"
 #include "common/scratch.h"
@@ -92,10 +95,15 @@ Array integers(std::vector<int32_t> values) {
   return {kInt32, {std::ssize(values)}, {reinterpret_cast<const char*>(values.data()), 4 * values.size()}, "the array"};
 }
 
-/// The CPU, except that a launch is said to take as many microseconds as its kernel's parameter `cost`.
+/// The CPU, except that a launch is said to take as many microseconds as its kernel's parameter `cost`. Without
+/// one it takes 1, and with no parameter at all kCostOfDefaults.
 class ScriptedDevice : public runtime::Device {
  public:
   static constexpr double kMicrosecondsOfTiming = 4;  ///< What a GPU adds.
+  static constexpr double kCostOfDefaults = 500;
+
+  double slowness = 1;
+  std::atomic<int> loads = 0;
 
   void become_a_gpu() { properties_.memory = runtime::Memory::Cuda; }
   /// Two launches in three wait for a core.
@@ -114,6 +122,8 @@ class ScriptedDevice : public runtime::Device {
     is_shared_ = true;
   }
 
+  bool is_sound() const { return !is_shared_; }
+
   const runtime::DeviceProperties& properties() const override { return properties_; }
   void* allocate(size_t bytes) override { return cpu_->allocate(bytes); }
   void deallocate(void* address) noexcept override { cpu_->deallocate(address); }
@@ -123,9 +133,12 @@ class ScriptedDevice : public runtime::Device {
 
   std::shared_ptr<const runtime::Module> load(const Artifact& artifact, const Variant& variant) override {
     const auto cost = artifact.parameters.find("cost");
-    return std::make_shared<Module>(*this, cpu_->load(artifact, variant),
-                                    cost == artifact.parameters.end() ? 1 : std::stod(cost->second),
-                                    swaps_ && artifact.name == "subtract");
+    const double otherwise = artifact.parameters.empty() ? kCostOfDefaults : 1;
+    ++loads;
+    return std::make_shared<Module>(
+        *this, cpu_->load(artifact, variant),
+        slowness * (cost == artifact.parameters.end() ? otherwise : std::stod(cost->second)),
+        swaps_ && artifact.name == "subtract");
   }
 
   std::vector<double> time(int repeats, runtime::Stream, const std::function<void()>& work) override {
@@ -183,11 +196,18 @@ class Tuning : public testing::Test {
     return {.tester = *tester_, .device = device_->properties(), .store = store};
   }
 
+  /// A budget that is spent before anything is done, though nothing is given up.
+  static Search with_no_time(Search search) {
+    search.budget = std::chrono::nanoseconds(1);
+    search.least_grace = std::chrono::hours(1);
+    return search;
+  }
+
   /// The configurations that are tried, in order.
   std::string order_of(const Search& search, const Point& point, store::Store* store = nullptr) const {
     std::vector<std::string> order;
     Tuner(facilities(store), search).tune(point, [&](const store::Trial& trial, size_t, size_t) {
-      order.push_back(describe(trial.configuration));
+      order.push_back(name_of(trial.configuration));
     });
     return join(order, "; ");
   }
@@ -196,8 +216,38 @@ class Tuning : public testing::Test {
     return error_of([&] { tune(search); });
   }
 
-  static std::string outcomes(const store::Tuning& tuning) {
+  /// Of the space, so without defaults that are no part of it.
+  static std::string outcomes(store::Tuning tuning) {
+    if (tuning.trials.back().configuration.empty()) tuning.trials.pop_back();
     return join(tuning.trials, ", ", [](const store::Trial& trial) { return store::to_string(trial.status); });
+  }
+
+  static std::string times_in(const store::Tuning& tuning) {
+    return join(tuning.trials, " ", [](const store::Trial& trial) { return format("{:.0f}", trial.microseconds); });
+  }
+
+  /// Tunes with the help of `other`, which is given all the time that it needs to take part. Returns what was said.
+  std::string tune_with_helper(const std::shared_ptr<ScriptedDevice>& other, store::Tuning& tuning) const {
+    constexpr int kLoadsOfReferenceAndLeader = 3;
+    Search search = search_of({});
+    for (const char* cost : {"900", "800", "700", "600", "300", "200", "100", "110"})
+      search.candidates.push_back({{"cost", cost}});
+    const std::unique_ptr<Tester> tester = local_tester(other);
+    auto spare = std::make_shared<Facilities>(Facilities{.tester = *tester, .device = {.name = "the other"}});
+    Facilities lent = facilities();
+    lent.borrow = [&] { return std::move(spare); };
+    std::string said;
+    const auto wait_for_loads = [&](int count) {
+      while (other->loads < count) std::this_thread::sleep_for(kGlance);
+    };
+    const auto progress = [&](const store::Trial&, size_t, size_t) {
+      wait_for_loads(1);
+      if (said.empty()) std::this_thread::sleep_for(10 * kGlance);
+      if (!said.empty() && other->is_sound()) wait_for_loads(kLoadsOfReferenceAndLeader + 2);
+    };
+    const auto notice = [&](Severity, const std::string& text) { said += text + "\n"; };
+    tuning = Tuner(lent, search).tune({{"n", 48}}, progress, notice).tuning;
+    return said;
   }
 
   std::shared_ptr<ScriptedDevice> device_ = std::make_shared<ScriptedDevice>();
@@ -207,27 +257,28 @@ class Tuning : public testing::Test {
 };
 
 TEST_F(Tuning, TheFastestWins) {
-  const store::Tuning tuning = tune(search_of({{{"cost", "30"}}, {{"cost", "10"}}, {{"cost", "11"}}}, {{"tile", "8"}}));
+  const store::Tuning tuning = tune(search_of({{{"cost", "30"}}, {{"cost", "10"}}, {{"cost", "11"}}}));
   EXPECT_EQ(outcomes(tuning), "timed, timed, timed");
   EXPECT_EQ(describe(tuning.configuration), "cost=10");
   EXPECT_EQ(tuning.microseconds, 10);
   EXPECT_EQ(tuning.problem.kernel, "subtract");
-  EXPECT_EQ(describe(tuning.problem.parameters), "tile=8");
   EXPECT_EQ(tuning.sizes, (Sizes{{"n", 48}}));
 }
 
 TEST_F(Tuning, TheDefaultSpaceIsTheKernelsOwnLessWhatIsFixed) {
   EXPECT_EQ(describe(tune(search_of({})).configuration), "cost=4 tile=16");
-  EXPECT_EQ(describe(tune(search_of({}, {{"tile", "4"}})).configuration), "cost=4");
+  const store::Tuning tuning = tune(search_of({}, {{"tile", "4"}}));
+  EXPECT_EQ(describe(tuning.problem.parameters), "tile=4");
+  EXPECT_EQ(join(tuning.trials, "; ", [](const store::Trial& trial) { return name_of(trial.configuration); }),
+            "cost=5; cost=4; (defaults)");
 }
 
 TEST_F(Tuning, WithNoSpaceOneIsDerivedFromWhatShapesTilesStagesAndThreads) {
-  EXPECT_EQ(order_of(search_of({}, {}, kAccumulate), {}), "tile=8; tile=4; tile=2");
+  EXPECT_EQ(order_of(search_of({}, {}, kAccumulate), {}), "tile=4; tile=8; tile=2");
   // K is in the signature, the panel only orders blocks, and the dtype is no number.
   std::string matmul = read_file(TILERT_SOURCE_DIR "/examples/matmul.py");
   matmul.replace(matmul.find("N, K,"), 5, "N, K=32,");
-  Search search = search_of({}, {{"N", "32"}, {"block_N", "32"}}, matmul);
-  search.budget = std::chrono::nanoseconds(1);
+  const Search search = with_no_time(search_of({}, {{"N", "32"}, {"block_N", "32"}}, matmul));
   Grid<std::string> tried;
   for (const store::Trial& trial : tune(search, {{"M", 8}}).trials) {
     for (const auto& [name, value] : trial.configuration) tried[name].push_back(value);
@@ -242,7 +293,7 @@ TEST_F(Tuning, WithNoSpaceOneIsDerivedFromWhatShapesTilesStagesAndThreads) {
 TEST_F(Tuning, ConstraintsSeeTheCandidateTheDefaultsAndTheSizes) {
   Search search = search_of(combinations(Grid<std::string>{{"tile", {"2", "4", "16", "32"}}}), {{"cost", "3"}});
   search.constraints = {{"n % tile == 0"}, {"tile * rows > cost and dtype == 'float32'"}};
-  EXPECT_EQ(order_of(search, {{"n", 48}}), "tile=16; tile=4");
+  EXPECT_EQ(order_of(search, {{"n", 48}}), "tile=4; tile=16");
   search.constraints = {{"tile > n"}};
   EXPECT_THAT(error_in(search), HasSubstr("none of the 4 configurations meets the constraints at n=48"));
   search.constraints = {{"tiles"}};
@@ -254,14 +305,14 @@ TEST_F(Tuning, TheModelPutsTilesThatSuitTheProblemFirst) {
   Search search =
       search_of({{{"block_M", "1"}}, {{"block_M", "256"}}, {{"block_M", "16"}}}, {{"N", "1024"}, {"K", "64"}}, matmul);
   search.budget = std::chrono::minutes(1);
-  EXPECT_EQ(order_of(search, {{"M", 16}}), "block_M=16; block_M=1; block_M=256");
+  EXPECT_EQ(order_of(search, {{"M", 16}}), "(defaults); block_M=16; block_M=1; block_M=256");
 }
 
 TEST_F(Tuning, TheWinnerOfTheNearestProblemIsTriedFirst) {
   const Search search = search_of({{{"cost", "5"}}, {{"cost", "6"}}, {{"cost", "7"}}});
   for (const auto& [n, cost] : std::map<int64_t, std::string>{{4, "6"}, {64, "7"}})
     store_.save_tuning({{"subtract", "older text"}, {{"n", n}}, "another model", "cpu", {{"cost", cost}}});
-  EXPECT_EQ(order_of(search, {{"n", 48}}, &store_), "cost=7; cost=6; cost=5");
+  EXPECT_EQ(order_of(search, {{"n", 48}}, &store_), "(defaults); cost=7; cost=6; cost=5");
 }
 
 TEST_F(Tuning, AWinnerMustBeRightAtTheSizesAroundItsOwn) {
@@ -355,7 +406,7 @@ TEST_F(Tuning, TheCallerMayGiveRangesInputsAndResults) {
 }
 
 TEST_F(Tuning, AnInterruptedSearchIsTakenUpAndAFinishedOneIsNotRepeated) {
-  Search search = search_of({{{"cost", "1"}}, {{"cost", "50"}}, {{"cost", "60"}}});
+  Search search = search_of({{{"cost", "1"}}, {{"cost", "50"}}, {{"cost", "60"}}});  // The first is the defaults.
   std::vector<std::string> compiled;
   Facilities counting = facilities(&store_);
   counting.compilers = 1;
@@ -409,8 +460,7 @@ TEST_F(Tuning, TimesFromABusyGpuAreNotStored) {
 TEST_F(Tuning, LaunchesThatWaitForACoreMisjudgeNoCandidate) {
   device_->become_loaded();
   const store::Tuning tuning = tune(search_of({{{"cost", "90"}}, {{"cost", "50"}}, {{"cost", "10"}}}));
-  for (const store::Trial& trial : tuning.trials)
-    EXPECT_EQ(trial.microseconds, std::stod(trial.configuration.at("cost")));
+  EXPECT_EQ(times_in(tuning), "90 50 10 500");
   EXPECT_EQ(tuning.microseconds, 10);
 }
 
@@ -455,10 +505,81 @@ TEST_F(Tuning, AToleranceReplacesThatOfTheDtype) {
   EXPECT_EQ(outcomes(tune(search)), "timed");
 }
 
-TEST_F(Tuning, ASpentBudgetStillGivesAWinner) {
-  Search search = search_of({{{"tile", "32"}}, {{"tile", "8"}}, {{"tile", "16"}}});
-  search.budget = std::chrono::nanoseconds(1);
-  EXPECT_EQ(outcomes(tune(search)), "wrong result, timed, skipped");
+TEST_F(Tuning, TheDefaultsWinIfNothingIsFasterUnlessAConstraintRulesThemOut) {
+  Search search = search_of({{{"cost", "900"}}, {{"cost", "800"}}});
+  EXPECT_EQ(name_of(tune(search).configuration), "(defaults)");
+  search.constraints = {{"cost > 1"}};
+  EXPECT_EQ(name_of(tune(search).configuration), "cost=800");
+}
+
+TEST_F(Tuning, ASearchThatIsCutShortKeepsTheDefaultsOrTheStoredWinner) {
+  const Search search = search_of({{{"cost", "900"}}, {{"cost", "20"}}, {{"cost", "10"}}});
+  const auto tune_into_store = [&](const Search& one) {
+    return Tuner(facilities(&store_), one).tune({{"n", 48}}).tuning;
+  };
+  EXPECT_EQ(times_in(tune_into_store(with_no_time(search))), "0 0 0 500");
+  EXPECT_EQ(times_in(tune_into_store(search)), "900 20 10 500");
+  EXPECT_EQ(times_in(tune_into_store(with_no_time(search))), "0 0 10 500");
+}
+
+TEST_F(Tuning, WithNoDefaultsASpentBudgetStillGivesAWinner) {
+  std::string text(kSubtract);
+  text.replace(text.find("tile=4"), 6, "tile='wide'");
+  const Search search = search_of({{{"tile", "'wider'"}}, {{"tile", "8"}}, {{"tile", "16"}}}, {}, text);
+  EXPECT_EQ(outcomes(tune(with_no_time(search))), "compile failed, timed, skipped");
+}
+
+TEST_F(Tuning, ACandidateThatCompilesForeverEndsWithTheBudgetOrOnCancellation) {
+  std::stop_source stop;
+  Facilities endless = facilities();
+  endless.stop = stop.get_token();
+  bool cancels = false;
+  endless.compile = [&](const compiler::Request& request) {
+    for (; request.parameters.contains("cost"); std::this_thread::sleep_for(kGlance)) {
+      if (cancels) stop.request_stop();
+      heed_leash();
+    }
+    return compiler::compile(request);
+  };
+  Search search = with_no_time(search_of({{{"cost", "2"}}}));
+  search.budget = std::chrono::milliseconds(300);
+  EXPECT_EQ(outcomes(Tuner(endless, search).tune({{"n", 48}}).tuning), "skipped");
+  device_->become_a_gpu();  // So it is compiled ahead too.
+  endless.device = device_->properties();
+  EXPECT_EQ(outcomes(Tuner(endless, search).tune({{"n", 48}}).tuning), "skipped");
+  cancels = true;
+  search.budget.reset();
+  EXPECT_EQ(error_of([&] { Tuner(endless, search).tune({{"n", 48}}); }), "error: the work was cancelled");
+}
+
+TEST_F(Tuning, TheConstraintsOfAHugeSpaceGiveWayToTheBudget) {
+  Search search = with_no_time(search_of({}));
+  for (int cost = 2; cost < 2000; ++cost) search.candidates.push_back({{"cost", std::to_string(cost)}});
+  search.constraints = {{"cost < 1000"}};
+  std::string said;
+  const Result result = Tuner(facilities(), search).tune({{"n", 48}}, {}, [&](Severity, auto& text) { said += text; });
+  EXPECT_THAT(said, HasSubstr("no time to apply the constraints to 1"));
+  EXPECT_EQ(name_of(result.tuning.configuration), "(defaults)");
+  search.least_grace = {};
+  EXPECT_THAT(error_in(search), HasSubstr("ran out while evaluating the kernel"));
+}
+
+TEST_F(Tuning, AnotherDeviceSharesTheHeatsAndItsTimesAreScaled) {
+  const auto other = std::make_shared<ScriptedDevice>();
+  other->slowness = 3;
+  store::Tuning tuning;
+  EXPECT_EQ(tune_with_helper(other, tuning), "the other helps with the heats\n");
+  EXPECT_EQ(times_in(tuning), "900 800 700 600 300 200 100 110 500");
+  EXPECT_EQ(describe(tuning.configuration), "cost=100");
+}
+
+TEST_F(Tuning, AHelperThatFailsCostsOnlyAWarning) {
+  const auto other = std::make_shared<ScriptedDevice>();
+  other->become_a_busy_gpu();
+  device_->become_a_gpu();
+  store::Tuning tuning;
+  EXPECT_EQ(tune_with_helper(other, tuning), "the other cannot help: it is busy with other work\n");
+  EXPECT_EQ(describe(tuning.configuration), "cost=100");
 }
 
 TEST_F(Tuning, AReferenceThatProvesNothingIsRefusedUnlessAllowed) {
@@ -487,7 +608,7 @@ TEST_F(Tuning, ProgressSeesEachTrialAndMayEndTheSearch) {
   };
   Tuner tuner(facilities(), search_of({{{"cost", "4"}}, {{"cost", "8"}}, {{"cost", "16"}}}));
   EXPECT_EQ(error_of([&] { tuner.tune({{"n", 48}}, progress); }), "error: enough");
-  EXPECT_EQ(seen, "1/3 cost=4;2/3 cost=8;");
+  EXPECT_EQ(seen, "1/4 ;2/4 cost=4;");
 }
 
 TEST_F(Tuning, AGpuIsCheckedAgainstTheCpuUnlessThatWouldTakeLong) {

@@ -23,6 +23,7 @@ source = "../matmul.py"
 params = {{ N = 64, K = 64, dtype = "float32" }}
 sizes = {{ {} }}
 space = {{ {} }}
+constraints = "block_M < 128"  # So the defaults do not take part.
 )",
                                            sizes, space));
   }
@@ -89,9 +90,11 @@ TEST_F(TuneCommand, DevicesOfOneModelShareTheSearchesAndEachModelGetsThemAll) {
   EXPECT_THAT(outcome.err, Not(HasSubstr("the store has the result")));
 }
 
-TEST_F(TuneCommand, EveryGpuGetsAWorkerOfItsOwn) {
-  // The stand-in driver runs nothing, which is just what this kernel comes to.
-  scratch_.write("keep.py", R"(
+class TuneOnGpus : public TuneCommand {
+ protected:
+  /// The stand-in driver runs nothing, which is just what this kernel comes to. A launch's time tells which GPU ran it.
+  Outcome tune_on(std::string_view gpus, std::string_view search) const {
+    scratch_.write("keep.py", R"(
 import tilelang
 import tilelang.language as T
 
@@ -104,10 +107,26 @@ def keep(threads=32):
 
     return main
 )");
-  scratch_.write("t.toml", "[[kernel]]\nsource = 'keep.py'\nsizes.n = [1, 2, 3, 4]\nspace.threads = 32\n");
-  output_of("tune t.toml --device all --db t.db",
-            "STAND_IN_GPUS=AAB LD_LIBRARY_PATH=" + std::filesystem::path(TILERT_STAND_IN).parent_path().string());
-  // A launch's time tells which GPU ran it.
+    scratch_.write("t.toml", format("[[kernel]]\nsource = 'keep.py'\n{}", search));
+    return tilert("tune t.toml --device all --db t.db",
+                  format("STAND_IN_GPUS={} LD_LIBRARY_PATH={}", gpus,
+                         std::filesystem::path(TILERT_STAND_IN).parent_path().string()));
+  }
+};
+
+TEST_F(TuneOnGpus, OneSearchHasItsHeatsOnAllOfAModelAndItsFinalOnOne) {
+  std::vector<int> threads(32);
+  std::ranges::generate(threads, [count = 0]() mutable { return count += 32; });
+  const Outcome outcome = tune_on("AAA", format("sizes.n = 1\nspace.threads = [{}]", join(threads, ", ")));
+  EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("cuda:1 helps"), HasSubstr("cuda:2 helps")));
+  const json tunings = tunings_in("t.db");
+  ASSERT_EQ(tunings.size(), 1);
+  ASSERT_EQ(tunings[0]["trials"].size(), threads.size());
+  for (const json& trial : tunings[0]["trials"]) EXPECT_NEAR(trial["microseconds"].get<double>(), 250, 0.01);
+}
+
+TEST_F(TuneOnGpus, EachGetsAWorkerAndSearchesOfItsOwn) {
+  EXPECT_EQ(tune_on("AAB", "sizes.n = [1, 2, 3, 4]\nspace.threads = 32").status, 0);
   std::map<std::string, std::multiset<double>> times;
   for (const json& tuning : tunings_in("t.db")) times[tuning["device"]].insert(tuning["microseconds"].get<double>());
   EXPECT_THAT(times["Model A"], testing::AllOf(testing::SizeIs(4), testing::IsSupersetOf({250, 500})));
@@ -138,6 +157,12 @@ timeout = "1.5s"
   const Outcome resumed = tilert("tune t.toml --db t.db");
   EXPECT_EQ(resumed.status, 0);
   EXPECT_THAT(resumed.err, ContainsRegex("resuming an interrupted search after trial [12]"));
+}
+
+TEST_F(TuneCommand, AReferenceThatOutlastsTheBudgetIsGivenUp) {
+  scratch_.write("planted.py", read_file(TILERT_SOURCE_DIR "/tests/device/kernels/planted.py"));
+  scratch_.write("t.toml", "budget = '1s'\n[[kernel]]\nsource = 'planted.py'\nsizes.n = 64\nparams.fault = 'endless'");
+  expect_failure("tune t.toml --device cpu --db t.db", 1, "the budget of 1 s ran out while computing the reference");
 }
 
 TEST_F(TuneCommand, AWordIsTheSameWithQuotesUnlessItNamesSomething) {
@@ -190,10 +215,10 @@ TEST_F(TuneCommand, TakesFilesSavedOnWindowsInFoldersWithAnyName) {
   };
   scratch_.write("mes données/noyau é.py", as_on_windows(read_file(scratch_.path("matmul.py"))));
   scratch_.write("mes données/t.toml", as_on_windows("database = 'réglé.db'\n[[kernel]]\nsource = 'noyau é.py'\nparams "
-                                                     "= { N = 8, K = 8 }\nsizes.M = 8\nspace.block_M = 16\n"));
+                                                     "= { N = 8, K = 8 }\nsizes.M = 8\nspace.block_M = 128\n"));
   output_of("tune 'mes données/t.toml' --device cpu");
   EXPECT_THAT(output_of("check matmul.py -D N=8 -D K=8 --device cpu --db 'mes données/réglé.db'"),
-              HasSubstr("tuned to block_M=16"));
+              HasSubstr("tuned to block_M=128"));
 }
 
 TEST_F(TuneCommand, TheReportKeepsNamesAsText) {
@@ -235,14 +260,14 @@ TEST_F(TuneCommand, MistakesPointIntoTheFile) {
   configure("block_M = 16", "");
   expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:4:10: error: the dynamic size 'M' has no value");
   scratch_.write("tuning/t.toml", read_file(scratch_.path("tuning/t.toml")) + "include = ['.', 'lib']\n");
-  expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:8:17: error: there is no folder tuning/lib");
+  expect_failure("tune tuning/t.toml", 1, "tuning/t.toml:9:17: error: there is no folder tuning/lib");
   expect_failure("list matmul.py -I lib", 2, "does not exist: lib");
   expect_failure("db prune --older-than -1", 2, "'-1' is not a whole number of days");
   EXPECT_FALSE(exists("tuning/tuned.db"));
   configure("block_M = 16", "M = 8");
   const std::string once = read_file(scratch_.path("tuning/t.toml"));
   scratch_.write("tuning/t.toml", once + once.substr(once.find("[[")) + "tolerance = 0.1\n");
-  expect_failure("tune tuning/t.toml", 1, "t.toml:9:10: error: line 4 tunes 'matmul' with the same parameters");
+  expect_failure("tune tuning/t.toml", 1, "t.toml:10:10: error: line 4 tunes 'matmul' with the same parameters");
   configure("block_M = 0");
   expect_failure("tune tuning/t.toml", 1, "no configuration of 'matmul' passed");
 }

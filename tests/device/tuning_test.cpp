@@ -21,8 +21,8 @@ class Tuning : public DeviceTest {
     faults_ = std::move(faults);
     space_ = {"fault", faults_.data(), faults_.size()};
     const auto record = [](void* trials, const tilert_tune_progress* progress) {
-      (*static_cast<std::map<std::string, Trial>*>(trials))[progress->defines[0].value] = {progress->status,
-                                                                                           progress->reason};
+      const char* fault = progress->define_count > 0 ? progress->defines[0].value : "none";
+      (*static_cast<std::map<std::string, Trial>*>(trials))[fault] = {progress->status, progress->reason};
       return 0;
     };
     return {sizeof(tilert_tune_options), &space_, 1, &sizes_, 1, 0, record, &trials_};

@@ -133,7 +133,7 @@ class Binding(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             store = Path(folder, "store.db")
             space = {"tile": [8, 16]}
-            tilert.Context(store).tune(self.device, SCALE, sizes={"n": [64]}, space=space, constraints=["tile > 8"])
+            tilert.Context(store).tune(self.device, SCALE, sizes={"n": [64]}, space=space, constraints=["tile == 16"])
             kernel = tilert.Context(shipped=store, frozen=True).kernel(self.device, SCALE)
         self.assertEqual(kernel.configuration_at({"n": 5}).defines, {"tile": "16"})
 

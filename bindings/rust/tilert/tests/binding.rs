@@ -112,10 +112,10 @@ fn warnings_reach_the_callback() {
 
 #[test]
 fn tuning_gives_a_kernel() -> Result<()> {
-    let tuning = Tuning { space: &[("tile", &["0", "16"])], sizes: &[("n", &[64])], budget: None };
+    let tuning = Tuning { space: &[("tile", &["0", "32"])], sizes: &[("n", &[64])], budget: None };
     let kernel =
         Context::new(Default::default())?.tune(&Device::open("cpu")?, &Request::new(&scale()), tuning)?.finish()?;
-    assert_eq!(kernel.configuration_at(&[("n", 1)])?, [("tile".to_string(), "16".to_string())]);
+    assert_eq!(kernel.configuration_at(&[("n", 1)])?, [("tile".to_string(), "32".to_string())]);
     assert_eq!(run(&kernel, &[1.0])?, [2.5]);
     Ok(())
 }
