@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <new>
 
 namespace tilert::autotune {
 
@@ -31,7 +32,7 @@ void Journal::discard() {
   if (store_ && is_in_store) store_->save_unfinished(key_, {});
 }
 
-void Journal::keep_saving(const std::stop_token& stop) {
+void Journal::keep_saving(const std::stop_token& stop) try {
   std::unique_lock lock(mutex_);
   // Once stopped, it saves what is left and ends.
   while (changed_.wait(lock, stop, [&] { return trials_.size() > saved_; })) {
@@ -42,6 +43,8 @@ void Journal::keep_saving(const std::stop_token& stop) {
     lock.lock();
     changed_.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
   }
+} catch (const std::bad_alloc&) {
+  return;  // The search goes on, though it could no longer be resumed from here.
 }
 
 }  // namespace tilert::autotune
