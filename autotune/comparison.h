@@ -1,23 +1,18 @@
 #pragma once
 
-// Inputs for a trial, and the comparison of what it wrote with the reference. All of it runs on every core.
+// The comparison of what a trial wrote with the reference. It runs on every core.
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 
-#include "autotune/search.h"
 #include "support/dtype.h"
 
 namespace tilert::autotune {
 
 /// Fills what a kernel should write. It is NaN in every float type, and not the NaN that arithmetic gives.
 inline constexpr uint8_t kPoison = 0xFF;
-
-/// The same `seed` gives the same elements, on any number of cores. With no range, floats are uniform in [-1, 1] and
-/// integers of 8 bits or fewer in their whole range. Wider integers are 0 or 1, since they are often indices.
-void fill_random(std::span<std::byte> elements, DType type, uint64_t seed, std::optional<Range> range = {});
 
 /// How far results that were computed in `type` may differ when only the order of operations does. 0 for integers.
 double tolerance_of(DType type);

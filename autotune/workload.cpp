@@ -5,6 +5,7 @@
 
 #include "autotune/comparison.h"
 #include "autotune/host_tensor.h"
+#include "autotune/random_values.h"
 #include "support/error.h"
 #include "support/numeric.h"
 

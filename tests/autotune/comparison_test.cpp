@@ -9,6 +9,8 @@
 #include <set>
 #include <vector>
 
+#include "autotune/random_values.h"
+
 namespace tilert::autotune {
 namespace {
 
