@@ -5,6 +5,7 @@
 
 #include "artifact/spelling.h"
 #include "autotune/request.h"
+#include "compiler/back_end.h"
 #include "compiler/large_stack.h"
 #include "compiler/plan.h"
 #include "ir/tile_ops.h"
@@ -90,12 +91,6 @@ void check_names(const std::vector<Parameters>& candidates, const compiler::Requ
 }
 
 }  // namespace
-
-Target target_of(const compiler::Request& request) {
-  Target target = Target::named(request.target);
-  target.multiprocessors = request.multiprocessors;
-  return target;
-}
 
 frontend::Trace trace(const compiler::Request& request) {
   return compiler::Task(

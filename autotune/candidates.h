@@ -9,8 +9,6 @@
 
 namespace tilert::autotune {
 
-/// Of a request that is aimed at a device.
-Target target_of(const compiler::Request& request);
 /// On a stack that is large enough.
 frontend::Trace trace(const compiler::Request& request);
 /// The one that the request names, or the only one. If reading the source does not show it, only its name is known.

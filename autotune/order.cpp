@@ -9,6 +9,7 @@
 #include "autotune/estimate.h"
 #include "autotune/parallel.h"
 #include "autotune/request.h"
+#include "compiler/back_end.h"
 
 namespace tilert::autotune {
 namespace {

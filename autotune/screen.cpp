@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "autotune/candidates.h"
 #include "autotune/parallel.h"
 #include "autotune/request.h"
+#include "compiler/back_end.h"
 #include "compiler/large_stack.h"
 
 namespace tilert::autotune {

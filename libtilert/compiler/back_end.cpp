@@ -41,6 +41,12 @@ Variant make_variant(const passes::Lowered& lowered, const Target& target, const
 
 }  // namespace
 
+Target target_of(const Request& request) {
+  Target target = Target::named(request.target);
+  if (request.multiprocessors > 0) target.multiprocessors = request.multiprocessors;
+  return target;
+}
+
 passes::Lowered lower_fast(const ir::Program& tile_ir, const Target& target, const Request& request) {
   return lower(tile_ir, target, {.plain = request.plain});
 }

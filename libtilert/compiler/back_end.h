@@ -7,6 +7,9 @@
 
 namespace tilert::compiler {
 
+/// With the multiprocessors that the request gives it.
+Target target_of(const Request& request);
+
 /// The thread IR of the variant that launches try first.
 passes::Lowered lower_fast(const ir::Program& tile_ir, const Target& target, const Request& request);
 

@@ -10,12 +10,6 @@
 namespace tilert::compiler {
 namespace {
 
-Target target_of(const Request& request) {
-  Target target = Target::named(request.target);
-  if (request.multiprocessors > 0) target.multiprocessors = request.multiprocessors;
-  return target;
-}
-
 /// Traces the kernel and hands it to `finish`, all on a large stack.
 auto with_trace(const Request& request, auto finish) {
   const Target target = target_of(request);

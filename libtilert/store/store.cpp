@@ -19,19 +19,6 @@ bool agree(const Texts& answers_then, const Texts& answers_now) {
   });
 }
 
-/// Those that are intact.
-std::vector<Tuning> read_all(Statement rows, bool& has_damage) {
-  std::vector<Tuning> tunings;
-  while (rows.step()) {
-    if (std::optional<Tuning> tuning = read_tuning(rows)) {
-      tunings.push_back(std::move(*tuning));
-    } else {
-      has_damage = true;
-    }
-  }
-  return tunings;
-}
-
 /// 0, which no row has, unless the store holds that very winner.
 int64_t id_of(Database& database, const Tuning& tuning) {
   return database.integer(
@@ -98,17 +85,27 @@ bool Store::save_artifact(const RequestKey& key, const Origin& origin, const Man
   });
 }
 
-std::vector<Tuning> Store::find_all_tunings(const Problem& problem, const std::string& target,
-                                            const ImportsCheck& imports_hold) {
+std::vector<Tuning> Store::tunings_where(const std::string& condition, const std::vector<std::string>& values) {
   std::vector<Tuning> tunings;
   bool has_damage = false;
-  file_->try_read([&](Database& database) {
-    tunings = read_all(
-        database.query(select_tunings() + " WHERE kernel = ? AND target = ? AND parameters = ? ORDER BY tuned_at, id",
-                       problem.kernel, target, key_of(problem.parameters)),
-        has_damage);
+  const bool is_whole = file_->try_read([&](Database& database) {
+    Statement row = database.query(select_tunings() + " WHERE " + condition);
+    for (const std::string& value : values) row.bind(value);
+    while (row.step()) {
+      std::optional<Tuning> tuning = read_tuning(row);
+      has_damage |= !tuning;
+      if (tuning) tunings.push_back(std::move(*tuning));
+    }
   });
+  if (!is_whole) tunings.clear();
   if (has_damage) file_->warn_of_damaged("a tuning result");
+  return tunings;
+}
+
+std::vector<Tuning> Store::find_all_tunings(const Problem& problem, const std::string& target,
+                                            const ImportsCheck& imports_hold) {
+  std::vector<Tuning> tunings = tunings_where("kernel = ? AND target = ? AND parameters = ? ORDER BY tuned_at, id",
+                                              {problem.kernel, target, key_of(problem.parameters)});
   const std::string tokens =
       problem.tokens.empty() && !tunings.empty() ? tunings.back().problem.tokens : problem.tokens;
   std::erase_if(tunings, [&](const Tuning& tuning) {
@@ -129,17 +126,8 @@ std::vector<Tuning> Store::find_tunings(const Problem& problem, const std::strin
 }
 
 std::vector<Tuning> Store::find_related_tunings(const std::string& kernel, const std::string& target) {
-  std::vector<Tuning> tunings;
-  bool has_damage = false;
-  file_->try_read([&](Database& database) {
-    tunings = read_all(
-        database.query(select_tunings() + " WHERE id IN (SELECT id FROM tunings WHERE kernel = ? AND target = ? "
-                                          "ORDER BY id DESC LIMIT 1000)",
-                       kernel, target),
-        has_damage);
-  });
-  if (has_damage) file_->warn_of_damaged("a tuning result");
-  return tunings;
+  return tunings_where("id IN (SELECT id FROM tunings WHERE kernel = ? AND target = ? ORDER BY id DESC LIMIT 1000)",
+                       {kernel, target});
 }
 
 bool Store::save_tunings(std::span<const Tuning> tunings, const std::stop_token& stop) {

@@ -158,6 +158,10 @@ class Store {
 
  private:
   class File;
+
+  /// Those that are intact, without their trials. Each value fills a `?`.
+  std::vector<Tuning> tunings_where(const std::string& condition, const std::vector<std::string>& values);
+
   std::unique_ptr<File> file_;
 };
 
