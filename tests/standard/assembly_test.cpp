@@ -151,6 +151,30 @@ TEST_F(Requests, FitEveryTarget) {
   }
 }
 
+TEST_F(Requests, MoveNoRegistersIfTheWarpsOfAGroupAskApart) {
+  scratch_.write("apart.py", R"(
+import tilelang.language as T
+
+def kernel(split: int, second: int):
+    @T.prim_func
+    def main(A: T.Tensor((256,), "float32")):
+        with T.Kernel(1, threads=256):
+            thread = T.get_thread_binding()
+            if thread < split:
+                T.dec_max_nreg(40)
+            elif thread < 128:
+                T.dec_max_nreg(second)
+            else:
+                T.inc_max_nreg(224)
+            A[thread] = 1
+    return main
+)");
+  const std::string compile = "compile apart.py --no-db --target sm_100a --emit asm ";
+  EXPECT_THAT(output_of(compile + "-D split=128 -D second=40"), HasSubstr("setmaxnreg"));
+  EXPECT_THAT(output_of(compile + "-D split=32 -D second=40"), Not(HasSubstr("setmaxnreg")));
+  expect_failure(compile + "-D split=32 -D second=48", 1, "apart.py:10:17: error: all 128 threads");
+}
+
 struct Spelling {
   std::string target;
   std::string request;  ///< Of a file of the device tests, which check its results.

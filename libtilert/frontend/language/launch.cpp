@@ -56,7 +56,7 @@ Value kernel(Call& call) {
       end_cluster(builder);
     });
     ir::Kernel& traced = builder.program.kernels.back();
-    check_register_budget(traced);
+    settle_register_requests(traced);
     connect_wgmmas(traced);
     connect_tensor_mmas(traced);
     report_regions(traced);

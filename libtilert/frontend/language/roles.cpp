@@ -1,6 +1,7 @@
 // Warp groups that each do their own part of a kernel.
 
 #include <numeric>
+#include <optional>
 
 #include "frontend/language/language.h"
 #include "frontend/language/threads.h"
@@ -53,22 +54,37 @@ const ir::Stmt* last_request(const ir::Block& block, const ir::Var& index, int64
   return last;
 }
 
+std::optional<int64_t> count_of(const ir::Stmt* request) {
+  return request != nullptr ? std::optional(request->as<ir::SetRegisters>()->count) : std::nullopt;
+}
+
 }  // namespace
 
-void check_register_budget(const ir::Kernel& kernel) {
+void settle_register_requests(ir::Kernel& kernel) {
   const int64_t entry = ir::entry_registers(kernel);
   if (entry == 0) return;
   bool is_known = true;
   std::vector<int64_t> held;
+  bool is_scattered = false;
   Location greediest = kernel.location;
   for (int64_t first = 0; first < kernel.threads; first += kWarpGroupThreads) {
     const ir::Stmt* request = last_request(kernel.body, kernel.thread_index, first, is_known);
-    const int64_t last = first + kWarpGroupThreads - 1;
-    if (request != nullptr &&
-        (last >= kernel.threads || last_request(kernel.body, kernel.thread_index, last, is_known) != request))
-      throw compile_error(request->location, "all 128 threads of a warp group must set their registers together");
-    held.push_back(request != nullptr ? request->as<ir::SetRegisters>()->count : entry);
+    for (int64_t last = first + kWarpThreads - 1; last < first + kWarpGroupThreads; last += kWarpThreads) {
+      const ir::Stmt* other =
+          last < kernel.threads ? last_request(kernel.body, kernel.thread_index, last, is_known) : nullptr;
+      if (count_of(other) != count_of(request)) {
+        throw compile_error((request != nullptr ? request : other)->location,
+                            "all 128 threads of a warp group must set their registers together");
+      }
+      is_scattered = is_scattered || other != request;
+    }
+    held.push_back(count_of(request).value_or(entry));
     if (held.back() > entry) greediest = request->location;
+  }
+  if (is_scattered) {
+    return ir::expand_each(kernel.body, [](ir::Stmt stmt, ir::Block& out) {
+      if (!stmt.is<ir::SetRegisters>()) out.push_back(std::move(stmt));
+    });
   }
   if (!is_known || std::reduce(held.begin(), held.end()) <= entry * std::ssize(held)) return;
   throw compile_error(greediest, "the warp groups ask for {} registers a thread, and would wait for ever",

@@ -56,6 +56,7 @@ void emit_multicast(const Call& call, const ir::Region& from,
 
 // roles.cpp
 /// Throws if the kernel's warp groups are sure to wait for registers for ever.
-void check_register_budget(const ir::Kernel& kernel);
+/// Drops all its requests if the warps of a group make theirs in separate branches, which PTX leaves undefined.
+void settle_register_requests(ir::Kernel& kernel);
 
 }  // namespace tilert::frontend
