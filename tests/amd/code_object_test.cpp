@@ -76,8 +76,8 @@ TEST_P(EveryPart, TheEmittersKeepFragmentsInRegisters) {
 TEST_P(EveryPart, MultipliesBytes) {
   const std::string small = " -D N=64 -D K=256 -D 'tiling=(32, 32, 128, 2, 128)'";
   EXPECT_THAT(disassemble("std.gemm_int8" + small, GetParam().arch), HasSubstr(GetParam().int8));
-  const char* encoding = GetParam().arch == std::string("gfx942") ? " -D dtype=float8_e4m3fnuz" : "";
-  EXPECT_THAT(disassemble("std.gemm_fp8" + small + encoding, GetParam().arch), HasSubstr(GetParam().float8));
+  EXPECT_THAT(disassemble("std.gemm_fp8" + small + " -D dtype=float8_e4m3", GetParam().arch),
+              HasSubstr(GetParam().float8));
 }
 
 TEST_P(EveryPart, TheRarerTypesTakeMatrixInstructionsAndAreRight) {

@@ -50,7 +50,7 @@ void multiply(const Call& call, const std::string& kind) {
   for (const char* layout : {"A_layout", "B_layout"}) call.choice(layout, {"row", "col"});
   for (const auto& [parameter, type] :
        {std::pair("A_dtype", instruction.a), {"B_dtype", instruction.b}, {"C_dtype", instruction.c}}) {
-    if (const DType given = to_dtype(call[parameter], call.describe(parameter)); given != type) {
+    if (const DType given = to_device_dtype(call.in, call[parameter], call.describe(parameter)); given != type) {
       throw mistake("{} must be {} for {} on {}, not {}", call.describe(parameter), type.name(), name,
                     call.in.ask_device("arch").arch, given.name());
     }

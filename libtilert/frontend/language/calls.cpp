@@ -21,7 +21,7 @@ using ir::Linkage;
 std::optional<DType> result_type(const Call& call) {
   const std::string* text = call["dtype"].text();
   if (!call.has("dtype") || (text != nullptr && (text->empty() || *text == "void" || *text == "handle"))) return {};
-  return to_dtype(call["dtype"], call.describe("dtype"));
+  return to_device_dtype(call.in, call["dtype"], call.describe("dtype"));
 }
 
 void add_argument(const Call& call, const Value& given, ir::CallFunction& op) {

@@ -18,7 +18,7 @@ using ir::Expr;
 
 enum class Mode : uint8_t { Nearest, TowardZero, Up, Down, Stochastic };
 
-DType dtype_of(const Call& call) { return to_dtype(call["dtype"], call.describe("dtype")); }
+DType dtype_of(const Call& call) { return to_device_dtype(call.in, call["dtype"], call.describe("dtype")); }
 
 /// The magnitude of a float, counted in the steps that a narrower type takes there. It saturates.
 struct Steps {
@@ -116,7 +116,7 @@ Value construct(Call& call) {
 Value reinterpret(Call& call) {
   const bool is_old_order = call["value"].text() != nullptr;
   const Expr value = to_expr(call[is_old_order ? "dtype" : "value"], call.describe("value"));
-  const DType type = to_dtype(call[is_old_order ? "value" : "dtype"], call.describe("dtype"));
+  const DType type = to_device_dtype(call.in, call[is_old_order ? "value" : "dtype"], call.describe("dtype"));
   if (type.bits() != value.type().bits())
     throw mistake("the {} bits of {} cannot be read as the {} of {}", value.type().bits(), value.type().name(),
                   type.bits(), type.name());

@@ -44,7 +44,7 @@ Value with_number(Call& call) {
 }
 
 Value limits_of(Call& call) {
-  const DType type = to_dtype(call["dtype"], call.describe("dtype"));
+  const DType type = to_device_dtype(call.in, call["dtype"], call.describe("dtype"));
   if (type.is_float() != call.name.ends_with("finfo"))
     raise("TypeError", "{} does not take {}", call.name, type.name());
   auto* limits = call.in.make<Instance>(call.in.make<Class>(std::string(call.name), Values{}));

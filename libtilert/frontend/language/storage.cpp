@@ -40,7 +40,7 @@ std::string name_of_result(const Call& call, const char* fallback) {
 
 ir::Buffer describe_buffer(const Call& call, const Value& shape, const Value& dtype, Scope scope) {
   ir::Buffer buffer{.name = name_of_result(call, "buffer"),
-                    .type = to_dtype(dtype, call.describe("dtype")),
+                    .type = to_device_dtype(call.in, dtype, call.describe("dtype")),
                     .scope = scope_of(call, scope),
                     .shape = to_shape(call.in, shape, call.describe("shape")),
                     .location = call.in.location};
@@ -112,7 +112,7 @@ Native::Body allocation(Scope scope) {
 
 Value alloc_var(Call& call) {
   Builder& builder = call.in.builder();
-  const DType type = to_dtype(call["dtype"], call.describe("dtype"));
+  const DType type = to_device_dtype(call.in, call["dtype"], call.describe("dtype"));
   const ir::BufferRef buffer =
       builder.allocate({name_of_result(call, "variable"), type, Scope::Local, {ir::constant(1)}});
   builder.variables.insert(buffer);

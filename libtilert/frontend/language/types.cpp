@@ -12,7 +12,7 @@
 namespace tilert::frontend {
 namespace {
 
-DType dtype_of(const Call& call) { return to_dtype(call["dtype"], call.describe("dtype")); }
+DType dtype_of(const Call& call) { return to_device_dtype(call.in, call["dtype"], call.describe("dtype")); }
 
 ir::Expr limit(DType type, bool is_highest) {
   if (type.element() == kUInt64) return ir::constant(is_highest ? -1 : 0, type);

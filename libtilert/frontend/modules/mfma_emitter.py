@@ -1,11 +1,15 @@
 """Wave-tiled products from MFMA and WMMA: `tilelang.rocm.intrinsics`."""
 
+from collections.abc import Callable
+
 import tilelang.language as T
 from tilelang.layout import make_swizzled_layout
 from tilelang.utils.target import determine_target
 
+Index = T.PrimExpr
+
 _SUMS = {"float32": "f32", "float64": "f64", "int32": "i32"}
-_FLOAT8S = {"float8_e4m3fn": "fp8", "float8_e4m3fnuz": "fp8", "float8_e5m2": "bf8", "float8_e5m2fnuz": "bf8"}
+_FLOAT8S = {f"float8_e4m3{end}": "fp8" for end in ("", "fn", "fnuz")} | {"float8_e5m2": "bf8", "float8_e5m2fnuz": "bf8"}
 
 
 def mfma_store_index_map(thread_id, local_id):
@@ -29,7 +33,7 @@ def _suffix(a_dtype, b_dtype, held):
     return first[a_dtype] if held <= 4 else "_" + first[a_dtype].split("_")[0]
 
 
-def _is_fragment(operand) -> bool:
+def _is_fragment(operand: T.Buffer) -> bool:
     return operand.buffer.scope() == "local.fragment"
 
 
@@ -68,12 +72,12 @@ class _Emitter:
             ((0 if pid_n is None else pid_n) * self.block_col_warps + wave_n) * self.warp_cols,
         )
 
-    def _lane(self):
+    def _lane(self) -> tuple[Index, Index]:
         """Its group in the wave, and its place in that. Spelt so, the compiler sees what it holds of a fragment."""
         thread = self.get_thread_binding()
         return thread // self.M_DIM % (self.WARP_SIZE // self.M_DIM), thread % self.M_DIM
 
-    def _thread(self, lane, wave_m, wave_n):
+    def _thread(self, lane: Index, wave_m: Index, wave_n: Index) -> Index:
         rows, columns = self.block_row_warps, self.block_col_warps
         return (wave_m * columns + wave_n if self.is_m_first else wave_n * rows + wave_m) * self.WARP_SIZE + lane
 
@@ -101,19 +105,19 @@ class _Emitter:
         _, first = self._first_tiles(None, None)
         self._load(B_local_buf, B_shared_buf, first, self.warp_cols, ki, rk, self.b_transposed, False)
 
-    def _element_of_c(self, C_buf, tile, slot, pid_m=None, pid_n=None):
+    def _element_of_c(self, C_buf: T.Buffer, tile: Index, slot: Index, pid_m: Index = 0, pid_n: Index = 0) -> tuple:
         """The indices of this lane's slot in the wave's tile of that number."""
         first_row, first_column = self._first_tiles(pid_m, pid_n)
         i, j = first_row + tile // self.warp_cols, first_column + tile % self.warp_cols
         row, column = self._holds(*self._lane(), slot)
         return (i, j, row, column) if len(C_buf.shape) == 4 else (i * self.M_DIM + row, j * self.N_DIM + column)
 
-    def _in_slot(self, C_local_buf, tile, slot):
+    def _in_slot(self, C_local_buf: T.Buffer, tile: Index, slot: Index) -> T.PrimExpr:
         if _is_fragment(C_local_buf):
             return C_local_buf[self._element_of_c(C_local_buf, tile, slot)]
         return C_local_buf[tile * self.local_size_out + slot]
 
-    def _in_array(self, operand, count: int, load, k_inner):
+    def _in_array(self, operand: T.Buffer, count: int, load: Callable, k_inner: Index) -> T.Buffer:
         """An instruction takes local arrays, so a lane picks its own elements out of a fragment."""
         if not _is_fragment(operand):
             return operand
@@ -122,7 +126,7 @@ class _Emitter:
         return array
 
     @T.macro
-    def _accumulate(self, A_local_buf, B_local_buf, C_local_buf, k_inner):
+    def _accumulate(self, A_local_buf: T.Buffer, B_local_buf: T.Buffer, C_local_buf: T.Buffer, k_inner: Index) -> None:
         a = self._in_array(A_local_buf, self.warp_rows, _Emitter.ldmatrix_a, k_inner)
         b = self._in_array(B_local_buf, self.warp_cols, _Emitter.ldmatrix_b, k_inner)
         tiles, slots = self.warp_rows * self.warp_cols, self.local_size_out
@@ -147,7 +151,7 @@ class _Emitter:
         for tile, slot in T.grid(self.warp_rows * self.warp_cols, self.local_size_out):
             C_buf[self._element_of_c(C_buf, tile, slot, pid_m, pid_n)] = self._in_slot(C_local_buf, tile, slot)
 
-    def _load_layout(self, local_buf, matrix: str = "A"):
+    def _load_layout(self, local_buf: T.Buffer, matrix: str = "A") -> T.Fragment:
         assert matrix in ("A", "B"), f"matrix is 'A' or 'B', not {matrix!r}"
         is_a, side = matrix == "A", self.M_DIM
         is_k_major = not self.a_transposed if is_a else self.b_transposed
@@ -155,7 +159,7 @@ class _Emitter:
         held, depth = self.k_pack * self.local_size_a, self.k_pack * self.k_dim
         in_wave = self.WARP_SIZE * held // (side * depth)
 
-        def place(row, column, replica=0):
+        def place(row: Index, column: Index, replica: Index = 0) -> tuple[Index, Index]:
             mn, k = (row, column) if is_k_major else (column, row)
             lane = (replica % in_wave + k % depth // held) * side + mn % side
             waves = (mn // (count * side), replica // in_wave)
@@ -164,10 +168,10 @@ class _Emitter:
 
         return T.Fragment(local_buf.shape, forward_fn=place, replicate=in_wave * others)
 
-    def _store_layout(self, local_buf):
+    def _store_layout(self, local_buf: T.Buffer) -> T.Fragment:
         side = self.M_DIM
 
-        def place(row, column):
+        def place(row: Index, column: Index) -> tuple[Index, Index]:
             lane, slot = self._holder(row % side, column % side)
             tile = row // side % self.warp_rows * self.warp_cols + column // side % self.warp_cols
             thread = self._thread(lane, row // self.warp_row_tiles, column // self.warp_col_tiles)
@@ -217,18 +221,18 @@ class MatrixCoreIntrinEmitter(_Emitter):
         suffix = _suffix(self.a_dtype, self.b_dtype, self.local_size_a)
         self.mfma_suffix = f"{_SUMS[self.accum_dtype]}_{side}x{side}x{depth}{suffix}"
 
-    def _holds(self, group, place, slot):
+    def _holds(self, group: Index, place: Index, slot: Index) -> tuple[Index, Index]:
         return place, (slot // 4 * (self.WARP_SIZE // self.M_DIM) + group) * 4 + slot % 4
 
-    def _holder(self, row, column):
+    def _holder(self, row: Index, column: Index) -> tuple[Index, Index]:
         groups = self.WARP_SIZE // self.M_DIM
         return column // 4 % groups * self.M_DIM + row, column // (4 * groups) * 4 + column % 4
 
-    def _multiply(self, a, b, c) -> None:
+    def _multiply(self, a: tuple, b: tuple, c: tuple) -> None:
         a_type, b_type, c_type = self._types()
         T.tvm_mfma(c_type, self.mfma_suffix, "row", "row", b_type, a_type, c_type, *b, *a, *c)
 
-    def mfma(self, A_local_buf, B_local_buf, C_local_buf, k_inner=0) -> None:
+    def mfma(self, A_local_buf: T.Buffer, B_local_buf: T.Buffer, C_local_buf: T.Buffer, k_inner: Index = 0) -> None:
         self._accumulate(A_local_buf, B_local_buf, C_local_buf, k_inner)
 
     make_mfma_load_layout = _Emitter._load_layout
@@ -271,8 +275,8 @@ class WMMAIntrinEmitter(_Emitter):
         warp_col_tiles: int = 16,
         chunk: int = 16,
         k_pack: int = 1,
-        thread_var=None,
-        target=None,
+        thread_var: Index | None = None,
+        target: object = None,
     ) -> None:
         self.a_dtype, self.b_dtype, self.accum_dtype = T.dtype(a_dtype), T.dtype(b_dtype), T.dtype(accum_dtype)
         self.a_transposed, self.b_transposed = a_transposed, b_transposed
@@ -286,17 +290,17 @@ class WMMAIntrinEmitter(_Emitter):
         self._set_tiles(16, 16, 16 if self.rdna_gen == 11 else 8)
         self.wmma_shape = f"f32_16x16x16_{names[self.a_dtype]}_w32"
 
-    def _holds(self, group, place, slot):
+    def _holds(self, group: Index, place: Index, slot: Index) -> tuple[Index, Index]:
         return 2 * slot + group if self.rdna_gen == 11 else group * 8 + slot, place
 
-    def _holder(self, row, column):
+    def _holder(self, row: Index, column: Index) -> tuple[Index, Index]:
         half, slot = (row % 2, row // 2) if self.rdna_gen == 11 else (row // 8, row % 8)
         return half * 16 + column, slot
 
-    def _multiply(self, a, b, c) -> None:
+    def _multiply(self, a: tuple, b: tuple, c: tuple) -> None:
         T.tvm_rdna_wmma(self._types()[2], self.wmma_shape, "row", "row", *self._types(), *a, *b, *c)
 
-    def wmma(self, A_local_buf, B_local_buf, C_local_buf, k_inner=0) -> None:
+    def wmma(self, A_local_buf: T.Buffer, B_local_buf: T.Buffer, C_local_buf: T.Buffer, k_inner: Index = 0) -> None:
         self._accumulate(A_local_buf, B_local_buf, C_local_buf, k_inner)
 
     make_wmma_load_layout = _Emitter._load_layout

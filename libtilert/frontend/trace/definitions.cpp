@@ -32,7 +32,7 @@ Value declare_parameter(Interpreter& in, const std::string& name, const Value& a
       throw mistake("'{}' needs a shape and a dtype, as in T.Tensor((rows, columns), T.float16)", name);
     if (native == nullptr && annotation.text() == nullptr)
       wrong_type(annotation, format("the annotation of '{}'", name), "a T.Tensor or a dtype");
-    const ir::Var scalar = ir::variable(name, to_dtype(annotation, "an annotation"));
+    const ir::Var scalar = ir::variable(name, to_device_dtype(in, annotation, "an annotation"));
     in.builder().add_parameter({.scalar = scalar});
     return identical(annotation, "handle") ? Value(in.make<Pointer>(name)) : scalar;
   } catch (Error& error) {

@@ -1,7 +1,9 @@
 #include "frontend/trace/dtypes.h"
 
+#include "frontend/python/interpreter.h"
 #include "frontend/python/library.h"
 #include "frontend/python/operations.h"
+#include "target/target.h"
 
 namespace tilert::frontend {
 namespace {
@@ -65,6 +67,12 @@ DType to_dtype(const Value& value, std::string_view what) {
   if (name.scalar == "float8_e4m3") return kFloat8E4M3.with_lanes(name.lanes);
   if (name.scalar == "tfloat32") return kFloat32.with_lanes(name.lanes);
   return DType::parse(name.scalar).value().with_lanes(name.lanes);
+}
+
+DType to_device_dtype(Interpreter& in, const Value& value, std::string_view what) {
+  const DType type = to_dtype(value, what);
+  const bool is_fnuz = to_dtype_name(value, what).scalar == "float8_e4m3" && in.ask_device("arch").arch == "gfx942";
+  return is_fnuz ? kFloat8E4M3Fnuz.with_lanes(type.lanes) : type;
 }
 
 }  // namespace tilert::frontend

@@ -20,5 +20,7 @@ inline bool is_dtype_name(std::string_view name) { return DTypeName::parse(name)
 /// Takes a name, or Python's `int`, `float` or `bool`.
 DTypeName to_dtype_name(const Value& value, std::string_view what);
 DType to_dtype(const Value& value, std::string_view what);
+/// For the type of a buffer or a value. The plain "float8_e4m3" is then the encoding that the target multiplies.
+DType to_device_dtype(Interpreter& in, const Value& value, std::string_view what);
 
 }  // namespace tilert::frontend
