@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "frontend/limits.h"
 #include "frontend/trace/signatures.h"
+#include "support/error.h"
 
 namespace tilert::frontend {
 namespace {
@@ -19,6 +21,11 @@ class EntryFinder {
  public:
   explicit EntryFinder(const ast::Block& module) {
     walk(module, [&](const ast::Stmt& stmt) { read(stmt); });
+    // The last definition of a name is the one that counts.
+    std::set<std::string> later;
+    const auto hidden = std::remove_if(entries.rbegin(), entries.rend(),
+                                       [&](const Entry& entry) { return !later.insert(entry.name).second; });
+    entries.erase(entries.begin(), hidden.base());
   }
 
   std::vector<Entry> entries;
@@ -65,8 +72,10 @@ class EntryFinder {
   void add(const ast::Function& named, const std::vector<const ast::Function*>& functions) {
     Entry entry{named.name, named.location};
     const auto add_parameter = [&](const std::string& name, const std::string& default_text) {
-      if (std::ranges::count(entry.parameters, name, &Entry::Parameter::name) == 0)
-        entry.parameters.push_back({name, default_text.empty() ? std::nullopt : std::optional(default_text)});
+      if (std::ranges::count(entry.parameters, name, &Entry::Parameter::name) > 0) return;
+      if (entry.parameters.size() == limits::kParameters)
+        throw compile_error(named.location, "this function has more than {} parameters", limits::kParameters);
+      entry.parameters.push_back({name, default_text.empty() ? std::nullopt : std::optional(default_text)});
     };
     for (const ast::Function* function : functions) {
       for (const ast::Parameter& parameter : function->parameters) {
@@ -75,7 +84,6 @@ class EntryFinder {
       }
       for (const std::string& name : constant_names(*function)) add_parameter(name, "");
     }
-    std::erase_if(entries, [&](const Entry& earlier) { return earlier.name == entry.name; });
     entries.push_back(std::move(entry));
   }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "support/error.h"
+#include "support/source_file.h"
 
 namespace tilert::standard {
 namespace {
@@ -54,7 +55,7 @@ Source open(const std::string& path, std::vector<std::string> include_directorie
   if (!is_name(path)) {
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     include_directories.push_back(folder.empty() ? "." : folder);
-    return {std::make_shared<SourceFile>(SourceFile{path, read_file(path)}), std::move(include_directories)};
+    return {read_source(path), std::move(include_directories)};
   }
   if (std::ranges::count(names(), path) == 0) {
     throw Error(ErrorCode::NotFound, format("there is no standard kernel '{}'{}", path, did_you_mean(path, names())))

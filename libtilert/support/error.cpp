@@ -8,9 +8,9 @@ namespace {
 
 std::string_view line_of(std::string_view text, int line) {
   for (; line > 1; --line) {
-    const size_t end = text.find('\n');
+    const size_t end = text.find_first_of("\r\n");
     if (end == std::string_view::npos) return {};
-    text.remove_prefix(end + 1);
+    text.remove_prefix(end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
   }
   return text.substr(0, text.find_first_of("\r\n"));
 }

@@ -49,6 +49,10 @@ std::optional<std::string> nearest_word(std::string_view word, std::span<const s
   std::optional<std::string> nearest;
   size_t distance_to_beat = std::min(word.size(), word.size() / 3 + 2);
   for (const std::string& candidate : candidates) {
+    // The cost is the product of the lengths.
+    constexpr size_t kLongestWord = 100;
+    if (std::max(word.size(), candidate.size()) > kLongestWord) continue;
+    if (std::max(word.size(), candidate.size()) - std::min(word.size(), candidate.size()) >= distance_to_beat) continue;
     const size_t distance = edit_distance(word, candidate);
     if (distance < distance_to_beat) {
       distance_to_beat = distance;

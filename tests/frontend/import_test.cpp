@@ -1,5 +1,7 @@
 // Imports, and what the manifest records of them.
 
+#include <filesystem>
+
 #include "common/scratch.h"
 #include "support/hash.h"
 #include "tracing.h"
@@ -56,6 +58,41 @@ TEST(Imports, CannotLeaveTheIncludeDirectories) {
     source.include_directories = {scratch.path("include")};
     EXPECT_THAT(outcome(source, {}, "k"), HasSubstr(": error: ")) << way;
   }
+}
+
+TEST(Imports, FollowALinkOnlyIntoAnIncludeDirectory) {
+  const Scratch scratch;
+  const std::string outside = scratch.write("include-not/sizes.py", "SIZE = 3");
+  std::filesystem::create_symlink(scratch.write("include/versions/1.py", "SIZE = 3"), scratch.path("include/near.py"));
+  std::filesystem::create_symlink(outside, scratch.path("include/far.py"));
+  std::filesystem::create_symlink("../include-not", scratch.path("include/folder"));
+  std::filesystem::create_symlink("include", scratch.path("link"));
+  const auto importing = [](const char* module, const std::vector<std::string>& include_directories) {
+    Source source = kernel_of("I[0] = SIZE", format("try: from {} import SIZE\nexcept ImportError: SIZE = 0", module));
+    source.include_directories = include_directories;
+    return outcome(source, {}, "k");
+  };
+  EXPECT_THAT(importing("near", {scratch.path("link/")}), HasSubstr("I[0] = 3\n"));
+  for (const char* module : {"far", "folder.sizes"}) {
+    EXPECT_THAT(importing(module, {scratch.path("include")}),
+                AllOf(StartsWith("k.py:6:"), HasSubstr("leads out of the include directories"),
+                      HasSubstr("include-not as an include directory too")));
+    EXPECT_THAT(importing(module, {scratch.path("include"), scratch.path("include-not")}), HasSubstr("I[0] = 3\n"));
+  }
+}
+
+TEST(Imports, OfLlvmStayInTheIncludeDirectoriesToo) {
+  const Scratch scratch;
+  const auto importing = [&](const std::string& path) {
+    Source source = kernel_of(format("T.import_llvm('{}')", path));
+    source.include_directories = {scratch.path("include")};
+    return outcome(source, {}, "k");
+  };
+  EXPECT_THAT(importing(scratch.write("include/inside.ll", "")), StartsWith("program"));
+  EXPECT_THAT(importing("../include/inside.ll"), StartsWith("program"));
+  for (const std::string& path :
+       {scratch.write("outside.ll", ""), std::string("../outside.ll"), scratch.path("none.ll")})
+    EXPECT_THAT(importing(path), HasSubstr("leads out of the include directories")) << path;
 }
 
 TEST(Imports, TheManifestHasEachPathThatWasTried) {

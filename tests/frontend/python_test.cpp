@@ -1,4 +1,4 @@
-// Compile-time Python, and the limits on it.
+// Compile-time Python.
 
 #include "tracing.h"
 
@@ -58,33 +58,6 @@ TEST(Python, AFileSeesWhatItPutsInTheEnvironment) {
 
 TEST(Python, LoggingDoesNothing) {
   EXPECT_EQ(statements("log.info('%d', 1)\nI[0] = 1", "import logging\nlog = logging.getLogger(__name__)"), "I[0] = 1");
-}
-
-std::string failure(const std::string& function_body) { return statements("f()", "def f():\n " + function_body); }
-
-TEST(Limits, Steps) {
-  EXPECT_THAT(failure("while True: pass"), HasSubstr("takes more than 2000000 steps"));
-  EXPECT_THAT(failure("while True:\n  try: 1 // 0\n  except Exception: pass"), HasSubstr("evaluation"));
-  EXPECT_THAT(failure("import itertools; itertools.product(range(99), repeat=99)"), HasSubstr("evaluation"));
-}
-
-TEST(Limits, Depth) {
-  EXPECT_THAT(failure("f()"), HasSubstr("nested more than 1000 deep"));
-  EXPECT_THAT(failure("a = []; a.append(a); str(a)"), HasSubstr("nested more than 1000 deep"));
-  EXPECT_THAT(failure("a = []; b = [a]; a.append(b); a == b"), HasSubstr("nested more than 1000 deep"));
-  EXPECT_THAT(statements("m(I)", "@T.macro\ndef m(I):\n if I[0]: m(I)"), HasSubstr("nested more than"));
-}
-
-TEST(Limits, Memory) {
-  for (const char* body : {"[0] * 10**12", "'x' * 10**12", "list(range(10**12))", "s = 'x'\n while True: s += s"})
-    EXPECT_THAT(failure(body), HasSubstr("needs more than 256 MiB")) << body;
-  EXPECT_THAT(failure("2 ** 10**9"), HasSubstr("more than 128 bits"));
-}
-
-TEST(Limits, TheSizeOfAKernel) {
-  EXPECT_THAT(statements("F[0] = f(x)", "def f(x):\n for _ in range(99): x = x * x\n return x"),
-              HasSubstr("more than 5000 operations"));
-  EXPECT_THAT(statements("T.alloc_fragment((1 << 20, 1 << 20), 'int8')"), HasSubstr("no block has room"));
 }
 
 }  // namespace

@@ -46,7 +46,9 @@ match = lambda *a, k=1: f"{a!r:>{k}} {{}} {k=}" rb'\d' if 1_0 < 0x_f <= 1e-3 els
 }
 
 TEST(Syntax, FilesParseAsTheyAreSaved) {
-  for (const char* text : {"\xEF\xBB\xBFif a:\n  b\n", "if a:\r\n  b\r\n", "if a:\n\tb", "if a: \\\n  b # c"}) {
+  for (const char* text :
+       {"\xEF\xBB\xBFif a:\n  b\n", "if a:\r\n  b\r\n", "if a:\n\tb", "if a: \\\n  b # c", "if a:\r  b\r",
+        "\f\nif a:\n\f  b\f\n", "# coding: latin-1\nif a: # d\xE9j\xE0\n  b", "if 大小 + µ: # 大\n  b"}) {
     const ast::Block block = parse(text);
     ASSERT_EQ(block.size(), 1) << text;
     EXPECT_EQ(block[0].body.at(0).value.text, "b");
@@ -60,6 +62,15 @@ TEST(Syntax, ErrorsHaveTheirPlace) {
   EXPECT_THAT(syntax_error("é = “a”\n"), StartsWith("k.py:1:5: error: invalid character"));
   EXPECT_THAT(syntax_error("f(a=1, 2)\n"), StartsWith("k.py:1:8: error: a positional argument"));
   EXPECT_THAT(syntax_error("x = f'{1 +}'\n"), StartsWith("k.py:1:11: error: expected an expression"));
+}
+
+TEST(Syntax, TextThatCouldBeMisreadIsRefused) {
+  EXPECT_THAT(syntax_error("# coding: latin-1\nx = 'd\xE9j\xE0'\n"),
+              StartsWith("k.py:2:7: error: this text is not UTF-8"));
+  EXPECT_THAT(syntax_error("x = 1\nｘ = 2\n"), StartsWith("k.py:2:1: error: invalid character 'ｘ' (U+FF58)"));
+  EXPECT_THAT(syntax_error("if a:\n\tb\n        c\n"),
+              StartsWith("k.py:3:9: error: the indentation mixes tabs and spaces"));
+  EXPECT_THAT(syntax_error("x = 1\ry = 2 2\r"), HasSubstr("\ny = 2 2\n      ^"));
 }
 
 TEST(Syntax, DepthIsBounded) {

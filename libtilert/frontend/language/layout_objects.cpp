@@ -72,14 +72,20 @@ Layout* derived(Interpreter& in, const Layout& old, Indices shape,
   auto* made = in.make<Layout>();
   made->shape = std::move(shape);
   made->replicas = old.replicas;
-  made->index = [&in, &old, inner](const Indices& at) {
+  // A chain of layouts may double the size of an index at each link.
+  const auto bounded = [&in, inner](const Indices& at) {
+    Indices indices = inner(at);
+    for (const ir::Expr& index : indices) in.account(index);
+    return indices;
+  };
+  made->index = [&in, &old, bounded](const Indices& at) {
     const Interpreter::Step step(in);
-    return old.map(inner(at));
+    return old.map(bounded(at));
   };
   if (!old.thread) return made;
-  made->thread = [&in, &old, inner](const Indices& at, const ir::Expr& replica) {
+  made->thread = [&in, &old, bounded](const Indices& at, const ir::Expr& replica) {
     const Interpreter::Step step(in);
-    return old.thread(inner(at), replica);
+    return old.thread(bounded(at), replica);
   };
   return made;
 }

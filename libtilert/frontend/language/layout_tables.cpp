@@ -25,6 +25,13 @@ std::vector<int64_t> constant_shape(const Layout& layout) {
   return *shape;
 }
 
+/// How many values of its parts are kept together while `expr` is tabulated.
+size_t columns_at_once(const ir::Expr& expr) {
+  size_t most = 1;
+  for (size_t at = 0; at < expr->operands.size(); ++at) most = std::max(most, at + columns_at_once(expr->operands[at]));
+  return most;
+}
+
 /// The physical indices as one, counted row-major through as many values as each takes.
 Placed flatten(Interpreter& in, const Layout& layout) {
   const std::vector<int64_t> shape = constant_shape(layout);
@@ -112,9 +119,9 @@ bool keeps_runs(const ir::IndexMap& map, const ir::Expr& row, int count) {
 
 Column tabulate(Interpreter& in, const ir::Expr& expr, const std::vector<ir::Var>& indices,
                 const std::vector<int64_t>& shape) {
-  constexpr int64_t kOperationsInStep = 1024;
+  constexpr int64_t kOperationsInStep = 256;
   in.count_steps(product(shape) * expr->size / kOperationsInStep);
-  in.reserve(product(shape), 8 * sizeof(int64_t));
+  in.reserve(product(shape), (4 + indices.size() + columns_at_once(expr)) * sizeof(int64_t));
   std::optional<Column> values = ir::Tabulator(indices, shape).evaluate(expr);
   if (!values)
     throw mistake("a layout must be integer arithmetic on its own indices alone, which {} is not", ir::print(expr));

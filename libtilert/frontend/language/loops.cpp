@@ -4,6 +4,7 @@
 #include "frontend/language/loop_layouts.h"
 #include "frontend/language/reducers.h"
 #include "frontend/language/threads.h"
+#include "frontend/limits.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/operations.h"
 #include "frontend/trace/arithmetic.h"
@@ -81,6 +82,8 @@ Value pipelined(Call& call) {
 }
 
 std::vector<ir::Expr> extents_of(const Call& call) {
+  if (call.rest.positional.size() > limits::kLoopDimensions)
+    throw mistake("{} has more than {} dimensions", call.name, limits::kLoopDimensions);
   std::vector<ir::Expr> extents;
   for (const Value& extent : call.rest.positional)
     extents.push_back(call.in.builder().snapshot(to_index(extent, format("an extent of {}", call.name)), "extent"));

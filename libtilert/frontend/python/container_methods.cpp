@@ -9,20 +9,23 @@
 namespace tilert::frontend {
 namespace {
 
+Values& list_of(const Call& call) { return call.object<Sequence>("self", "a list").elements; }
+
+/// For a method that goes over all of them.
 Values& elements_of(const Call& call) {
-  Values& elements = call.object<Sequence>("self", "a list").elements;
-  if (call.name != "list.append") call.in.scan(elements.size() * sizeof(Value));
-  return elements;
+  call.in.scan(list_of(call).size() * sizeof(Value));
+  return list_of(call);
 }
 
 Dict& dict_of(const Call& call) { return call.object<Dict>("self", "a dict or a set"); }
 
 Value insert(const Call& call, int64_t index, const Values& more) {
-  Values& elements = elements_of(call);
+  Values& elements = list_of(call);
   const int64_t size = std::ssize(elements);
+  const int64_t position = std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  call.in.scan((size - position) * sizeof(Value));
   call.in.allocate(more.size() * sizeof(Value));
-  elements.insert(elements.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size), more.begin(),
-                  more.end());
+  elements.insert(elements.begin() + position, more.begin(), more.end());
   return {};
 }
 
@@ -35,8 +38,9 @@ int64_t index_of(const Call& call) {
 }
 
 Value take(const Call& call, const Value& index) {
-  Values& elements = elements_of(call);
+  Values& elements = list_of(call);
   const auto at = elements.begin() + static_cast<int64_t>(position_in(index, elements.size()));
+  call.in.scan((elements.end() - at) * sizeof(Value));
   Value taken = std::move(*at);
   elements.erase(at);
   return taken;

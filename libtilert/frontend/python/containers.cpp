@@ -16,7 +16,9 @@ std::string key_of(Interpreter& in, const Value& given) {
   const Interpreter::Step step(in);
   const Value key = underlying(given).untyped();
   const auto joined = [&](const Values& parts) {
-    return format("({})", join(parts, ",", [&](const Value& part) { return key_of(in, part); }));
+    const std::string inside = join(parts, ",", [&](const Value& part) { return key_of(in, part); });
+    in.scan(inside.size());
+    return format("({})", inside);
   };
   if (key.is_none()) return "None";
   if (key.is_number()) return key.is_int() ? format("{}", *key.integer()) : format("{}", *key.real() + 0.0);
@@ -47,6 +49,7 @@ std::string Sequence::type_name() const {
 
 std::string Sequence::repr(Interpreter& in) {
   if (named != nullptr) return named->spell(in, elements);
+  in.scan(elements.size() * sizeof(Value));
   const std::string inside = join(Values(elements), ", ", [&](const Value& each) { return frontend::repr(in, each); });
   return kind == Kind::Tuple ? format("({}{})", inside, elements.size() == 1 ? "," : "") : format("[{}]", inside);
 }
@@ -87,6 +90,7 @@ std::string Dict::repr(Interpreter& in) {
   const auto spell = [&](const std::pair<Value, Value>& entry) {
     return frontend::repr(in, entry.first) + (is_set ? "" : ": " + frontend::repr(in, entry.second));
   };
+  in.scan(2 * entries_.size() * sizeof(Value));
   return format("{{{}}}", join(std::vector(entries_), ", ", spell));
 }
 
@@ -151,6 +155,7 @@ Values Range::items(Interpreter& in) {
   const int64_t count = ceil_div(to_integer(stop, "the end of a range outside a kernel's loop") - first, stride);
   in.reserve(count, sizeof(Value));
   Values numbers;
+  numbers.reserve(std::max<int64_t>(count, 0));
   for (int64_t index = 0; index < count; ++index) numbers.emplace_back(first + index * stride);
   return numbers;
 }

@@ -15,7 +15,7 @@ Module& Modules::embedded(const std::string& name) {
   const std::string path = "tilelang." + name;
   if (!loaded_.contains(path)) {
     const SourceFile file{kBuiltInPath, std::string(kTexts.at(name + ".py"))};
-    loaded_[path] = in_.make<Module>(path, "", std::make_shared<const SourceFile>(file));
+    loaded_[path] = in_.make<Module>(in_, path, "", std::make_shared<const SourceFile>(file));
   }
   return *loaded_[path];
 }

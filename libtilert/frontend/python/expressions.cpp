@@ -22,6 +22,11 @@ Value number(const std::string& literal) {
   throw unsupported("tilert has no complex numbers");
 }
 
+void extend(const Interpreter& in, Values& values, Values more) {
+  in.reserve(values.size() + more.size(), sizeof(Value));
+  values.insert(values.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+}
+
 /// Naming a `T.alloc_var` reads it.
 Value read(const Interpreter& in, const Value& value) {
   if (in.tracing != nullptr) in.tracing->check_settled(value.object());
@@ -66,7 +71,7 @@ Value Evaluator::dispatch(const ast::Expr& expr, const std::string& result_name)
     case Kind::Ellipsis: return *in_.library.find("Ellipsis");
     case Kind::Number: return number(expr.text);
     case Kind::String: return in_.account(expr.text);
-    case Kind::FormattedString: return formatted(expr);
+    case Kind::FormattedString: return in_.account(formatted(expr));
     case Kind::Name: return read(in_, environment_.lookup(in_, expr.text));
     case Kind::Attribute: return read(in_, get_attribute(in_, evaluate(expr[0]), expr.text));
     case Kind::Subscript: {
@@ -99,8 +104,7 @@ Value Evaluator::dispatch(const ast::Expr& expr, const std::string& result_name)
         on_yield_(evaluate(expr[0]));
         return {};
       }
-      std::ranges::move(elements(expr.operands), std::back_inserter(yielded_));
-      in_.reserve(yielded_.size(), sizeof(Value));
+      extend(in_, yielded_, elements(expr.operands));
       return {};
     case Kind::Unevaluated: throw unsupported("tilert does not evaluate {}", expr.text);
     default: throw mistake("a starred expression cannot stand here");
@@ -111,8 +115,7 @@ Values Evaluator::elements(std::span<const ast::Expr> exprs) {
   Values values;
   for (const ast::Expr& expr : exprs) {
     if (expr.is(Kind::Starred)) {
-      std::ranges::move(iterate(in_, evaluate(expr[0])), std::back_inserter(values));
-      in_.reserve(values.size(), sizeof(Value));
+      extend(in_, values, iterate(in_, evaluate(expr[0])));
     } else {
       values.push_back(evaluate(expr));
     }
@@ -159,8 +162,7 @@ Value Evaluator::call_expression(const ast::Expr& expr, const std::string& resul
     } else if (defers_all && !argument.is(Kind::Starred)) {
       arguments.positional.push_back(deferred(argument));
     } else {
-      std::ranges::move(elements({&argument, 1}), std::back_inserter(arguments.positional));
-      in_.reserve(arguments.positional.size(), sizeof(Value));
+      extend(in_, arguments.positional, elements({&argument, 1}));
     }
   }
   const Temporarily here(in_.location, expr.location ? expr.location : in_.location);

@@ -54,6 +54,7 @@ std::string repr(Interpreter& in, const Value& given) {
   std::string text = value.text() != nullptr   ? quoted(*value.text())
                      : value.expr() != nullptr ? ir::print(*value.expr())
                                                : value.object()->repr(in);
+  in.reserve_text(text.size());
   in.allocate(text.size());
   return text;
 }
@@ -118,7 +119,7 @@ std::string format_percent(Interpreter& in, const std::string& pattern, const Va
     } else {
       text += format_value(in, value, spec + (letter == 'i' ? 'd' : letter));
     }
-    in.reserve(text.size(), 1);
+    in.reserve_text(text.size());
   }
   if (used != arguments.size()) raise("TypeError", "this pattern does not match its {} values", arguments.size());
   return text;

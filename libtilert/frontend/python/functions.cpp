@@ -89,6 +89,8 @@ std::optional<Value> Partial::attribute(Interpreter& in, const std::string& name
 }
 
 Value Partial::call(Interpreter& in, Arguments arguments) {
+  const size_t comparisons = given.keywords.size() * (given.keywords.size() + arguments.keywords.size());
+  in.scan(given.positional.size() * sizeof(Value) + comparisons);
   arguments.positional.insert(arguments.positional.begin(), given.positional.begin(), given.positional.end());
   for (const auto& keyword : given.keywords) {
     const auto is_same = [&](const auto& other) { return other.first == keyword.first; };

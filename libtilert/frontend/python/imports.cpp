@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "frontend/limits.h"
 #include "frontend/python/library.h"
 #include "frontend/python/modules.h"
 #include "frontend/python/operations.h"
 #include "support/hash.h"
+#include "support/source_file.h"
 
 namespace tilert::frontend {
 namespace {
@@ -43,6 +43,22 @@ std::string package_of(const std::string& file, const std::vector<std::string>& 
     return inside;
   }
   return "";
+}
+
+/// With `..` and symbolic links followed. Empty if they cannot be.
+std::filesystem::path real_path(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(std::filesystem::path(".") / path, ignored);
+}
+
+void require_inside(const std::string& path, const std::vector<std::string>& include_directories) {
+  const std::filesystem::path real = real_path(path);
+  for (const std::string& directory : include_directories) {
+    const std::filesystem::path inside = real.lexically_relative(real_path(directory));
+    if (!inside.empty() && *inside.begin() != "..") return;
+  }
+  throw mistake("{} leads out of the include directories", path)
+      .note("to allow it, give {} as an include directory too", real.parent_path().string());
 }
 
 }  // namespace
@@ -104,7 +120,7 @@ void External::refuse() const {
 Module& Modules::main() {
   if (main_ == nullptr) {
     const std::string package = package_of(source_.main->path, source_.include_directories);
-    main_ = in_.make<Module>("__kernel__", package, source_.main);
+    main_ = in_.make<Module>(in_, "__kernel__", package, source_.main);
   }
   return *main_;
 }
@@ -146,9 +162,7 @@ Module* Modules::load(const std::string& name) {
 
 Module* Modules::search(const std::string& name) {
   const auto make = [&](const std::shared_ptr<const SourceFile>& file, bool is_package) {
-    // A syntax tree is about this much larger than its text.
-    in_.allocate(40 * file->text.size());
-    return in_.make<Module>(name, is_package ? name : parent_of(name), file);
+    return in_.make<Module>(in_, name, is_package ? name : parent_of(name), file);
   };
   const auto in_memory = [&](const std::string& text) {
     return std::make_shared<const SourceFile>(SourceFile{format("<module {}>", name), text});
@@ -172,7 +186,10 @@ Module* Modules::search(const std::string& name) {
 std::shared_ptr<const SourceFile> Modules::find_file(const std::string& path) {
   const bool is_absolute = std::filesystem::path(path).is_absolute();
   for (const std::string& directory : is_absolute ? std::vector<std::string>{""} : source_.include_directories) {
-    if (auto file = read(std::filesystem::path(directory) / path)) return file;
+    const std::string place = std::filesystem::path(directory) / path;
+    // Even whether there is a file outside is not the source's to know.
+    require_inside(place, source_.include_directories);
+    if (auto file = read(place)) return file;
   }
   throw Error(ErrorCode::NotFound, format("there is no file '{}'", path))
       .note("a relative path starts from an include directory");
@@ -183,11 +200,15 @@ std::shared_ptr<const SourceFile> Modules::read(const std::string& path) {
   in_.manifest.files[path] = "";
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return nullptr;
-  if (std::filesystem::file_size(path, ignored) > limits::kSourceBytes)
-    throw mistake("{} is larger than the limit of {}", path, format_bytes(limits::kSourceBytes));
-  auto file = std::make_shared<const SourceFile>(SourceFile{path, read_file(path)});
+  require_inside(path, source_.include_directories);
+  auto file = read_source(path);
   in_.manifest.files[path] = digest(file->text);
   return file;
+}
+
+const ast::Expr& Modules::keep(ast::Expr expr) {
+  in_.allocate(bytes_in(expr));
+  return kept_.emplace_back(std::move(expr));
 }
 
 }  // namespace tilert::frontend

@@ -81,6 +81,7 @@ void Interpreter::count_steps(int64_t steps) {
   if (steps_ > limits::kSteps)
     throw mistake("compile-time evaluation takes more than {} steps", limits::kSteps)
         .note("look for a loop that does not end");
+  meter_.check();
 }
 
 void Interpreter::allocate(size_t bytes) {
@@ -93,8 +94,16 @@ void Interpreter::reserve(Int count, size_t bytes_each) const {
     throw mistake("compile-time evaluation needs more than {} of memory", format_bytes(limits::kMemoryBytes));
 }
 
+void Interpreter::reserve_text(Int bytes) const {
+  if (bytes > limits::kStringBytes) throw mistake("this string is longer than {}", format_bytes(limits::kStringBytes));
+  reserve(bytes, 1);
+}
+
 Value Interpreter::account(Value result) {
-  if (const std::string* text = result.text()) allocate(text->size());
+  if (const std::string* text = result.text()) {
+    reserve_text(text->size());
+    allocate(text->size());
+  }
   if (const ir::Expr* expr = result.expr()) {
     if ((*expr)->size > limits::kExpressionNodes)
       throw mistake("this run-time expression has more than {} operations", limits::kExpressionNodes)

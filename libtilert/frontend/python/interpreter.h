@@ -1,6 +1,7 @@
 #pragma once
 
 #include "artifact/manifest.h"
+#include "frontend/python/meter.h"
 #include "frontend/python/value.h"
 
 namespace tilert {
@@ -59,10 +60,12 @@ class Interpreter {
   /// A clock that every step advances.
   int64_t now() const { return steps_; }
   /// Counts the steps that a pass over that many bytes is worth.
-  void scan(size_t bytes) { count_steps(static_cast<int64_t>(bytes / 256)); }
+  void scan(size_t bytes) { count_steps(static_cast<int64_t>(bytes / 128)); }
   void allocate(size_t bytes);
   /// Throws unless `count` things of that size could be allocated.
   void reserve(Int count, size_t bytes_each) const;
+  /// Throws unless a string may be that long.
+  void reserve_text(Int bytes) const;
   /// Accounts for a string or an expression that an operation has just made.
   Value account(Value result);
 
@@ -89,6 +92,7 @@ class Interpreter {
   const Target& target_;
   std::vector<std::unique_ptr<Object>> heap_;
   std::map<std::string, ir::Var> sizes_;
+  Meter meter_;
   int64_t steps_ = 0;
   int64_t bytes_ = 0;
   int depth_ = 0;

@@ -40,14 +40,20 @@ bool holds_environment(const Value& value) {
 
 }  // namespace
 
-Module::Module(std::string name, std::string package, const std::shared_ptr<const SourceFile>& file)
+Module::Module(Interpreter& in, std::string name, std::string package, const std::shared_ptr<const SourceFile>& file)
     : name(std::move(name)),
       package(std::move(package)),
       file(file),
       body(parse_file(file)),
       position(body.size()),
       outcomes_(body.size() + 1) {
-  for (size_t at = 0; at < body.size(); ++at) index(at);
+  try {
+    in.allocate(file->text.size() + bytes_in(body));
+    for (size_t at = 0; at < body.size(); ++at) index(in, at);
+  } catch (Error& error) {
+    if (!body.empty()) error.locate(body[0].location);
+    throw;
+  }
 }
 
 Module::Effects Module::effects_of(const ast::Function& function) {
@@ -68,13 +74,15 @@ Module::Effects Module::effects_of(const ast::Function& function) {
   return effects;
 }
 
-void Module::index(size_t at) {
+void Module::index(Interpreter& in, size_t at) {
   const auto index_call = [&](const ast::Expr& expr) {
     const ast::Expr& callee = expr.is(ExprKind::Call) ? expr[0] : expr;
     changers_[std::string(root_of(callee))].insert(at);
     if (!callee.is(ExprKind::Name) || !effects_.contains(callee.text)) return;
-    for (const std::string& global : effects_[callee.text].rebound) binders_[global].insert(at);
-    for (const std::string& global : effects_[callee.text].changed) changers_[global].insert(at);
+    const auto& [rebound, changed] = effects_[callee.text];
+    in.count_steps(std::ssize(rebound) + std::ssize(changed));
+    for (const std::string& global : rebound) binders_[global].insert(at);
+    for (const std::string& global : changed) changers_[global].insert(at);
   };
   walk(body[at], [&](const ast::Stmt& stmt) {
     for (const std::string& bound : names_bound_by(stmt)) binders_[bound].insert(at);

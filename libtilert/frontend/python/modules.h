@@ -12,7 +12,7 @@ namespace tilert::frontend {
 /// so the imports, tests and `main()` around a kernel cost nothing and cannot fail.
 class Module final : public Object {
  public:
-  Module(std::string name, std::string package, const std::shared_ptr<const SourceFile>& file);
+  Module(Interpreter& in, std::string name, std::string package, const std::shared_ptr<const SourceFile>& file);
 
   std::string type_name() const override { return "module"; }
   std::optional<Value> attribute(Interpreter& in, const std::string& member) override;
@@ -50,7 +50,7 @@ class Module final : public Object {
   };
 
   static Effects effects_of(const ast::Function& function);
-  void index(size_t at);
+  void index(Interpreter& in, size_t at);
   void run(Interpreter& in, size_t at);
   void apply_changes(Interpreter& in, const std::string& global, size_t bound_at);
   void apply_to_environment(Interpreter& in, const std::string& global, size_t bound_at);
@@ -103,13 +103,14 @@ class Modules {
   std::optional<Value> embedded_member(const std::string& path, const std::string& name);
   /// A file of ../modules.
   Module& embedded(const std::string& name);
-  /// Any file, by its absolute path or by that inside an include directory. Throws if there is none.
+  /// Any file in an include directory, by its path from there or its absolute one. Throws if there is none.
   std::shared_ptr<const SourceFile> find_file(const std::string& path);
   /// Keeps a tree for as long as the functions made from it may live.
-  const ast::Expr& keep(ast::Expr expr) { return kept_.emplace_back(std::move(expr)); }
+  const ast::Expr& keep(ast::Expr expr);
 
  private:
   Module* search(const std::string& name);
+  /// Null if there is no such file. Throws if the path leads out of the include directories.
   std::shared_ptr<const SourceFile> read(const std::string& path);
 
   Interpreter& in_;

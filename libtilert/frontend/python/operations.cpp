@@ -26,10 +26,14 @@ using enum ast::Operator;
 }
 
 bool all_equal(Interpreter& in, const Values& a, const Values& b) {
+  if (a.size() != b.size()) return false;
+  // They are copied, since an `__eq__` may change them.
+  in.scan(2 * a.size() * sizeof(Value));
   return std::ranges::equal(Values(a), Values(b), [&](const Value& x, const Value& y) { return equal(in, x, y); });
 }
 
 bool is_subset(Interpreter& in, const Dict& a, const Dict& b) {
+  in.scan(2 * a.entries().size() * sizeof(Value));
   return std::ranges::all_of(std::vector(a.entries()), [&](const auto& entry) {
     const std::optional<Value> other = b.find(in, entry.first);
     return other && equal(in, entry.second, *other);
@@ -60,9 +64,10 @@ Value repeat(Interpreter& in, const Value& repeated, const Value& times) {
   const auto* sequence = repeated.as<Sequence>();
   const size_t bytes = sequence != nullptr ? sequence->elements.size() * sizeof(Value) : repeated.text()->size();
   const int64_t count = bytes == 0 ? 0 : to_integer(times, "the count of a repetition");
-  in.reserve(count, bytes);
+  sequence != nullptr ? in.reserve(count, bytes) : in.reserve_text(Int{count} * bytes);
   std::string text;
   Values elements;
+  if (sequence != nullptr) elements.reserve(std::max<int64_t>(count, 0) * sequence->elements.size());
   for (int64_t index = 0; index < count; ++index) {
     if (sequence == nullptr) text += *repeated.text();
     if (sequence != nullptr) elements.insert(elements.end(), sequence->elements.begin(), sequence->elements.end());
@@ -86,10 +91,7 @@ Value container_arithmetic(Interpreter& in, ast::Operator op, const Value& a, co
   if (op == Multiply && repeats(a)) return repeat(in, a, b);
   if (op == Multiply && repeats(b)) return repeat(in, b, a);
   if (op == Modulo && a.text() != nullptr) return format_percent(in, *a.text(), b);
-  if (op == Add && a.text() != nullptr && b.text() != nullptr) {
-    in.reserve(a.text()->size() + b.text()->size(), 1);
-    return *a.text() + *b.text();
-  }
+  if (op == Add && a.text() != nullptr && b.text() != nullptr) return *a.text() + *b.text();
   if (op == Add && a.as<Sequence>() != nullptr && b.as<Sequence>() != nullptr) {
     Values elements = iterate(in, a);
     std::ranges::move(iterate(in, b), std::back_inserter(elements));

@@ -104,8 +104,9 @@ Value product(Call& call) {
 Value chain(Interpreter& in, const Values& parts) {
   Values all;
   for (const Value& part : parts) {
-    std::ranges::move(iterate(in, part), std::back_inserter(all));
-    in.reserve(all.size(), sizeof(Value));
+    const Values more = iterate(in, part);
+    in.reserve(all.size() + more.size(), sizeof(Value));
+    all.insert(all.end(), more.begin(), more.end());
   }
   return make_sequence(in, Sequence::Kind::Iterator, std::move(all));
 }

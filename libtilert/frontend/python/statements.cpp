@@ -252,8 +252,13 @@ void Evaluator::define(const ast::Stmt& stmt) {
 
 Value Evaluator::class_definition(const ast::Stmt& stmt) {
   Values bases;
+  size_t ancestors = 0;
   for (const ast::Expr& base : stmt.detail.operands) {
-    if (!base.is(ExprKind::Keyword)) bases.push_back(evaluate(base));
+    if (base.is(ExprKind::Keyword)) continue;
+    const auto* parent = bases.emplace_back(evaluate(base)).as<Class>();
+    // Each ancestor is looked for among the others.
+    ancestors += parent != nullptr ? parent->lineage.size() : 0;
+    in_.scan(ancestors * (parent != nullptr ? parent->lineage.size() : 0));
   }
   auto* type = in_.make<Class>(stmt.function->name, bases);
   auto* cell = in_.make<Environment>(environment_.closure());

@@ -17,6 +17,7 @@ constexpr auto kNowhere = std::string::npos;
 Value strip(Call& call) {
   std::string text = call.text("self");
   const std::string characters = call.text("chars", kBlanks);
+  call.in.scan(text.size() * characters.size());
   if (call.name != "str.lstrip") text.erase(text.find_last_not_of(characters) + 1);
   if (call.name != "str.rstrip") text.erase(0, text.find_first_not_of(characters));
   return text;
@@ -58,7 +59,7 @@ Value split(Call& call) {
 }
 
 std::string joined(Interpreter& in, const std::vector<std::string>& parts, const std::string& separator) {
-  in.reserve(parts.size(), separator.size());
+  in.reserve_text(Int{std::ssize(parts) - 1} * separator.size());
   return join(parts, separator);
 }
 
@@ -67,6 +68,7 @@ Value has_affix(Call& call) {
   return std::ranges::any_of(call["affix"].as<Sequence>() != nullptr ? call.items("affix") : Values{call["affix"]},
                              [&](const Value& each) {
                                const std::string& affix = to_text(each, call.describe("affix"));
+                               call.in.scan(affix.size());
                                return call.name == "str.startswith" ? text.starts_with(affix) : text.ends_with(affix);
                              });
 }
@@ -104,6 +106,7 @@ Value format_fields(Call& call) {
     if (!index && named == call.rest.keywords.end()) raise("KeyError", "no argument is named '{}'", field[0]);
     const Value& value = index ? call.rest.positional[position_in(*index, call.rest.positional.size())] : named->second;
     text += format_value(call.in, value, field.size() > 1 ? field[1] : "");
+    call.in.reserve_text(text.size());
     at = end;
   }
   return text;

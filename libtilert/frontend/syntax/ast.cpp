@@ -11,6 +11,13 @@ void collect_target_names(const Expr& target, std::vector<std::string>& names) {
   for (const Expr& part : target.operands) collect_target_names(part, names);
 }
 
+size_t bytes_in(const Function& function) {
+  size_t bytes = sizeof(Function) + bytes_in(function.body);
+  for (const Expr& decorator : function.decorators) bytes += bytes_in(decorator);
+  for (const Parameter& each : function.parameters) bytes += bytes_in(each.annotation) + bytes_in(each.default_value);
+  return bytes;
+}
+
 }  // namespace
 
 std::string_view spelling(Operator op) {
@@ -33,6 +40,22 @@ void walk(const Block& block, const std::function<void(const Stmt&)>& visit) {
 void walk(const Expr& expr, const std::function<void(const Expr&)>& visit) {
   visit(expr);
   for (const Expr& operand : expr.operands) walk(operand, visit);
+}
+
+size_t bytes_in(const Block& block) {
+  size_t bytes = 0;
+  walk(block, [&](const Stmt& stmt) {
+    bytes += sizeof(Stmt) - 2 * sizeof(Expr) + stmt.module.size() + bytes_in(stmt.value) + bytes_in(stmt.detail);
+    for (const Expr& target : stmt.targets) bytes += bytes_in(target);
+    if (stmt.function) bytes += bytes_in(*stmt.function);
+  });
+  return bytes;
+}
+
+size_t bytes_in(const Expr& expr) {
+  size_t bytes = sizeof(Expr) + expr.text.size() + (expr.function ? bytes_in(*expr.function) : 0);
+  for (const Expr& operand : expr.operands) bytes += bytes_in(operand);
+  return bytes;
 }
 
 std::vector<std::string> names_bound_by(const Stmt& stmt) {

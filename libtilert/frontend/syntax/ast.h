@@ -182,6 +182,10 @@ void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
 void walk(const Block& block, const std::function<void(const Stmt&)>& visit);
 void walk(const Expr& expr, const std::function<void(const Expr&)>& visit);
 
+/// About how much memory the tree takes.
+size_t bytes_in(const Block& block);
+size_t bytes_in(const Expr& expr);
+
 /// The names that the statement itself binds or deletes, not counting the statements inside it.
 std::vector<std::string> names_bound_by(const Stmt& stmt);
 

@@ -42,6 +42,8 @@ Expr operation(Kind kind, Operator op, Location location, std::vector<Expr> part
 }
 
 void check_order(const std::vector<ast::Parameter>& earlier, const ast::Parameter& next) {
+  if (earlier.size() == limits::kParameters)
+    throw compile_error(next.location, "this function has more than {} parameters", limits::kParameters);
   for (const ast::Parameter& other : earlier) {
     if (other.name == next.name) throw compile_error(next.location, "there are two parameters named '{}'", next.name);
     if (other.passing == Passing::KeywordRest) throw compile_error(next.location, "no parameter may follow '**'");
@@ -292,7 +294,7 @@ ast::Parameter ExpressionParser::parameter(Passing passing, bool annotated) {
   if (!result.is_variadic() && in_.accept("=")) {
     const Token& first = in_.peek();
     result.default_value = expression();
-    result.default_text = in_.text_since(first);
+    if (annotated) result.default_text = in_.text_since(first);
   }
   return result;
 }

@@ -6,6 +6,7 @@
 
 #include "frontend/limits.h"
 #include "support/error.h"
+#include "support/source_file.h"
 
 namespace tilert::frontend {
 namespace {
@@ -40,12 +41,13 @@ bool is_string_prefix(std::string_view word) {
   return prefix == "r" || prefix == "b" || prefix == "f" || prefix == "u" || prefix == "br" || prefix == "fr";
 }
 
-/// The spaces, quotes, dashes and signs that pasting from a document brings in. All else beyond ASCII may be in a name.
+/// The spaces, quotes, dashes and signs that pasting from a document brings in, and the full-width forms of ASCII.
+/// All else beyond ASCII may be in a name.
 bool is_punctuation(uint32_t code) {
   if (code < 0xC0) return code != 0xAA && code != 0xB5 && code != 0xB7 && code != 0xBA;
   const auto within = [&](uint32_t first, uint32_t last) { return code >= first && code <= last; };
   return code == 0xD7 || code == 0xF7 || code == 0xFEFF || within(0x2000, 0x206F) || within(0x2190, 0x2BFF) ||
-         within(0x3000, 0x3004) || within(0xFF01, 0xFF0F) || within(0xFF1A, 0xFF20);
+         within(0x3000, 0x3004) || within(0xFF01, 0xFF5E);
 }
 
 class Lexer {
@@ -90,7 +92,12 @@ class Lexer {
     rest_.remove_prefix(bytes);
   }
   void skip_comment() { skip(std::min(rest_.find_first_of("\r\n"), rest_.size())); }
+  void count_tokens(size_t more) {
+    if ((token_count_ += more) > limits::kTokens)
+      throw compile_error(here_, "this source has more than {} tokens", limits::kTokens);
+  }
   void push(Kind kind, size_t bytes) {
+    count_tokens(1);
     tokens_.push_back({kind, rest_.substr(0, bytes), here_.line, here_.column});
     skip(bytes);
   }
@@ -155,11 +162,18 @@ class Lexer {
     while (is_letter(peek(length)) || is_digit(peek(length))) length += is_ascii(peek(length)) ? 1 : letter_at(length);
     const bool quote_follows = peek(length) == '"' || peek(length) == '\'';
     if (quote_follows && is_string_prefix(rest_.substr(0, length))) return scan_string(length);
+    if (length > limits::kNameBytes)
+      throw compile_error(here_, "this name is longer than {} bytes", limits::kNameBytes);
     push(Kind::Name, length);
   }
 
-  /// The bytes of the non-ASCII letter that starts here.
-  size_t letter_at(size_t ahead) const {
+  struct Character {
+    uint32_t code;
+    size_t bytes;
+  };
+
+  /// The non-ASCII character that starts there.
+  Character character_at(size_t ahead) const {
     const auto lead = static_cast<uint8_t>(peek(ahead));
     const auto length = static_cast<size_t>(std::countl_one(lead));
     uint32_t code = lead & (0xFFU >> length);
@@ -169,9 +183,15 @@ class Lexer {
       code = code << 6U | (static_cast<uint8_t>(peek(ahead + i)) & 0x3FU);
     }
     if (!valid) throw compile_error(place(ahead), "this text is not UTF-8").note("save the file as UTF-8");
+    return {code, length};
+  }
+
+  /// The bytes of the non-ASCII letter that starts there.
+  size_t letter_at(size_t ahead) const {
+    const auto [code, bytes] = character_at(ahead);
     if (is_punctuation(code))
-      throw compile_error(place(ahead), "invalid character '{}' (U+{:04X})", rest_.substr(ahead, length), code);
-    return length;
+      throw compile_error(place(ahead), "invalid character '{}' (U+{:04X})", rest_.substr(ahead, bytes), code);
+    return bytes;
   }
 
   void scan_string(size_t prefix) {
@@ -180,8 +200,13 @@ class Lexer {
     const std::string_view delimiter = rest_.substr(prefix, triple ? 3 : 1);
     size_t length = prefix + delimiter.size();
     while (length < rest_.size() && (triple || line_end_at(length) == 0)) {
-      if (rest_.substr(length).starts_with(delimiter)) return push(Kind::String, length + delimiter.size());
-      length += peek(length) == '\\' ? 1 + std::max<size_t>(1, line_end_at(length + 1)) : 1;
+      if (rest_.substr(length).starts_with(delimiter)) {
+        // The fields of an f-string become tokens only later.
+        if (rest_.substr(0, prefix).find_first_of("fF") != std::string_view::npos) count_tokens(length);
+        return push(Kind::String, length + delimiter.size());
+      }
+      if (peek(length) == '\\') ++length;
+      length += is_ascii(peek(length)) ? std::max<size_t>(1, line_end_at(length)) : character_at(length).bytes;
     }
     throw compile_error(here_, "this string is never closed");
   }
@@ -258,12 +283,8 @@ class Lexer {
   std::vector<Indent> indents_{Indent{}};
   std::vector<Token> brackets_;
   std::vector<Token> tokens_;
+  size_t token_count_ = 0;
 };
-
-void check_size(std::string_view text, const Location& start) {
-  if (std::ssize(text) > limits::kSourceBytes)
-    throw compile_error(start, "this source is larger than the limit of {}", format_bytes(limits::kSourceBytes));
-}
 
 }  // namespace
 
@@ -271,13 +292,13 @@ std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const Location start{file, 1, 1};
   std::string_view text = file->text;
-  check_size(text, start);
+  check_source_size(text, start);
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   return Lexer(text, start, true).run();
 }
 
 std::vector<Token> tokenize_expression(std::string_view text, const Location& start) {
-  check_size(text, start);
+  check_source_size(text, start);
   return Lexer(text, start, false).run();
 }
 

@@ -154,7 +154,10 @@ class StatementParser {
     if (stmt.handlers.empty() && !in_.at("finally")) throw in_.unexpected("'except' or 'finally'");
     if (in_.accept("else")) stmt.otherwise = suite();
     if (in_.accept("finally")) stmt.cleanup = suite();
-    return catches_groups ? unevaluated(stmt.location, "'except*'", {stmt}) : stmt;
+    if (!catches_groups) return stmt;
+    Stmt refusal = unevaluated(stmt.location, "'except*'", {});
+    refusal.body.push_back(std::move(stmt));
+    return refusal;
   }
 
   Stmt async_statement() {
@@ -326,9 +329,15 @@ class StatementParser {
     return stmt;
   }
 
-  std::string dotted_name() {
-    std::string name = in_.expect_name();
+  /// The name of a module, which may start with dots and then end with them.
+  std::string module_name(bool may_be_relative) {
+    const Location where = in_.location();
+    std::string name;
+    while (may_be_relative && (in_.at(".") || in_.at("..."))) name += in_.take().text;
+    if (name.empty() || !in_.at("import")) name += in_.expect_name();
     while (in_.accept(".")) name += "." + in_.expect_name();
+    if (name.size() > limits::kNameBytes)
+      throw compile_error(where, "this name is longer than {} bytes", limits::kNameBytes);
     return name;
   }
 
@@ -341,7 +350,7 @@ class StatementParser {
   void import_modules(Block& block) {
     in_.take();
     do {
-      Stmt stmt{.kind = Kind::Import, .location = in_.location(), .module = dotted_name()};
+      Stmt stmt{.kind = Kind::Import, .location = in_.location(), .module = module_name(false)};
       bind_import(stmt, stmt.module.substr(0, stmt.module.find('.')));
       block.push_back(std::move(stmt));
     } while (in_.accept(","));
@@ -349,8 +358,7 @@ class StatementParser {
 
   void import_members(Block& block) {
     Stmt common = start(Kind::ImportFrom);
-    while (in_.at(".") || in_.at("...")) common.module += in_.take().text;
-    if (common.module.empty() || !in_.at("import")) common.module += dotted_name();
+    common.module = module_name(true);
     in_.expect("import");
     if (in_.accept("*")) return block.push_back(std::move(common));
     const bool bracketed = in_.accept("(");

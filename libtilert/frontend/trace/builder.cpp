@@ -200,6 +200,8 @@ ir::BufferRef Builder::give_shape(ir::Buffer tensor) {
 
 ir::BufferRef Builder::allocate(ir::Buffer buffer) {
   in_.allocate(sizeof(ir::Allocation) + sizeof(ir::Buffer));
+  if (program.workspace.size() + (kernel_ ? kernel_->allocations.size() : 0) >= limits::kBuffers)
+    throw mistake("this kernel has more than {} buffers and variables", limits::kBuffers);
   buffer.location = in_.location;
   ir::BufferRef made = ir::make_buffer(std::move(buffer));
   made->scope == ir::Scope::Global ? program.workspace.push_back(made) : kernel().allocations.push_back({made});
