@@ -75,11 +75,13 @@ DType parse_type(std::string_view descr) {
 }
 
 std::vector<int64_t> parse_shape(std::string_view text) {
+  constexpr size_t kMostDimensions = 64;  // As in NumPy.
   std::vector<int64_t> shape;
   while (!(text = without_leading(text, "(, L")).starts_with(')')) {
     int64_t extent = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
-    if (error != std::errc() || extent < 0) throw refusal("the shape in its header is damaged");
+    if (error != std::errc() || extent < 0 || shape.size() == kMostDimensions)
+      throw refusal("the shape in its header is damaged");
     shape.push_back(extent);
     text.remove_prefix(end - text.data());
   }

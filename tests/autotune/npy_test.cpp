@@ -59,6 +59,9 @@ TEST_F(NpyFiles, ThatCannotBeUsedAreRefusedWithTheCause) {
       {npy("'<f4'", "False", "(2,)", "abcd"), "a float32 array of shape (2,) has 8 bytes, but it holds 4"},
       {npy("'<f4'", "False", "(4611686018427387904, 4)", ""), "the shape in its header is damaged"},
       {npy("'<f4'", "False", "(-1,)", ""), "the shape in its header is damaged"},
+      {"\x93NUMPY\x01\x00\xFF\x00"s +
+           format("{:255}", "{'descr': '|u1', 'shape': (" + join(std::vector(65, 1), ",") + ")}"),
+       "the shape in its header is damaged"},
       {npy("'<c8'", "False", "(0,)", ""), "its dtype '<c8' is not a bool, an integer or a float"},
       {npy("[('a', '<f4')]", "False", "(0,)", ""), "it holds records"},
   };
