@@ -3,43 +3,17 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "codegen/calls.h"
 #include "codegen/capabilities.h"
 #include "codegen/emitter.h"
 #include "ir/linear.h"
+#include "ir/unrolling.h"
 #include "support/error.h"
 #include "support/leash.h"
 
 namespace tilert::codegen {
-namespace {
-
-/// A loop that would grow beyond this many statements stays a loop, which is slower but compiles.
-constexpr double kMostUnrolledStatements = 1 << 14;
-
-double unrolled_size(const ir::Block& block);
-
-double unrolled_size(const ir::For& loop) {
-  const int64_t copies = loop.unroll ? loop.extent.as_integer().value_or(1) : 1;
-  return static_cast<double>(std::max<int64_t>(copies, 1)) * std::max(unrolled_size(loop.body), 1.0);
-}
-
-double unrolled_size(const ir::Block& block) {
-  double size = 0;
-  for (const ir::Stmt& stmt : block) {
-    if (const auto* loop = stmt.as<ir::For>()) {
-      size += unrolled_size(*loop);
-      continue;
-    }
-    size += stmt.is<ir::Let>() ? 0 : 1;
-    for (const ir::Block* inner : ir::blocks_of(stmt)) size += unrolled_size(*inner);
-  }
-  return size;
-}
-
-}  // namespace
 
 Emitter::Emitter(const Unit& unit) : unit_(unit), b_(unit.module.getContext()), location_(&unit.kernel.location) {}
 
@@ -174,9 +148,7 @@ void Emitter::emit_iteration(const ir::Block& body, Exits exits) {
 }
 
 /// The simulator keeps registers in memory, so there unrolling would only slow the compile.
-bool Emitter::should_unroll(const ir::For& op) const {
-  return op.unroll && !unit_.target.simulated && unrolled_size(op) <= kMostUnrolledStatements;
-}
+bool Emitter::should_unroll(const ir::For& op) const { return !unit_.target.simulated && ir::is_unrolled(op); }
 
 void Emitter::emit_unrolled(const ir::For& op, int64_t count) {
   const auto enter_if_used = [&](llvm::BasicBlock* block) {

@@ -1,10 +1,31 @@
 #include <algorithm>
 
+#include "ir/linear.h"
 #include "ir/tile_ops.h"
 #include "ir/walk.h"
 #include "support/leash.h"
 
 namespace tilert::ir {
+namespace {
+
+bool is_sum(const Expr& expr) { return expr.is(ExprKind::Add) || expr.is(ExprKind::Sub); }
+
+/// Each addition simplifies the whole sum so far, so to rebuild such a one term by term would take cubic time.
+bool is_long_sum(const Expr& expr) {
+  constexpr int kManyTerms = 64;
+  int terms = 1;
+  for (const Expr* rest = &expr; is_sum(*rest) && terms < kManyTerms; rest = (*rest)->operands.data()) ++terms;
+  return terms == kManyTerms && is_index_type(expr.type());
+}
+
+Linear rewritten_terms(Rewriter& rewriter, const Expr& expr) {
+  if (!is_sum(expr)) return Linear::of(rewriter.rewrite(expr));
+  Linear sum = rewritten_terms(rewriter, expr->operands[0]);
+  sum.add(rewriter.rewrite(expr->operands[1]), expr.is(ExprKind::Add) ? 1 : -1);
+  return sum;
+}
+
+}  // namespace
 
 /// Relies on each op listing the values that bound a variable before the variable, and its blocks last.
 class Rewriter::FieldRewriter final : public Fields {
@@ -60,6 +81,7 @@ Expr Rewriter::rewrite(const Expr& expr) {
     const auto found = values_.find(expr.node());
     return found == values_.end() ? expr : found->second.value;
   }
+  if (is_long_sum(expr)) return rewritten_terms(*this, expr).build();
   std::vector<Expr> operands;
   operands.reserve(expr->operands.size());
   for (const Expr& operand : expr->operands) operands.push_back(rewrite(operand));

@@ -10,5 +10,5 @@ tilert_part(passes
     lower/addresses.cpp lower/copy.cpp lower/gemm.cpp lower/matrix_store.cpp lower/parallel.cpp lower/reduce.cpp
     lower/shared_operand.cpp lower/team.cpp lower/vector_loops.cpp lower/vectorize.cpp pair_lanes.cpp vector_reduce.cpp
     analysis/tensor_memory.cpp fold_clears.cpp use_tensor_memory.cpp without_tensor_memory.cpp manage_tensor_memory.cpp
-    lower/tensor_memory.cpp
+    lower/tensor_memory.cpp size_limit.cpp
   USES ir target)

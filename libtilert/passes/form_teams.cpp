@@ -71,7 +71,7 @@ class CollectiveChecker final : private Fields {
 
   void check(Block& block, bool is_split) {
     for (Stmt& stmt : block) {
-      if (stmt.is<Exit>()) exits_.push_back({context_.threads(), is_split, stmt.location});
+      if (stmt.is<Exit>()) add_exit({context_.threads(), is_split, stmt.location});
       if (is_collective(context_, stmt)) {
         check_op(stmt);
         continue;
@@ -93,6 +93,13 @@ class CollectiveChecker final : private Fields {
   };
 
   const Divergence& divergence() const { return divergences_.at(context_.threads()); }
+
+  void add_exit(Departure exit) {
+    const auto is_alike = [&](const Departure& other) {
+      return other.threads == exit.threads && other.is_partial == exit.is_partial;
+    };
+    if (std::ranges::none_of(exits_, is_alike)) exits_.push_back(std::move(exit));
+  }
 
   void check_op(const Stmt& stmt) {
     const Threads threads = context_.threads();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "ir/linear.h"
 #include "passes/analysis/divergence.h"
@@ -130,8 +131,9 @@ std::optional<FragmentLayout> fragment_layout_from(const Use& use, const Fragmen
 
 class Inference {
  public:
-  explicit Inference(Context& context)
-      : context_(context), kernel_(context.kernel), threads_(context.threads()), divergence_(context) {}
+  explicit Inference(Context& context) : context_(context), threads_(context.threads()), divergence_(context) {
+    for (Allocation& allocation : context.kernel.allocations) allocations_[allocation.buffer.get()] = &allocation;
+  }
 
   /// `steps` are all the statements of the current threads, but for those inside a Parallel.
   void run(const std::vector<Stmt*>& steps) {
@@ -166,7 +168,9 @@ class Inference {
   }
 
  private:
-  std::optional<FragmentLayout>& layout_of(const BufferRef& fragment) { return kernel_.allocation(fragment).layout; }
+  std::optional<FragmentLayout>& layout_of(const BufferRef& fragment) {
+    return allocations_.at(fragment.get())->layout;
+  }
 
   /// Every layout must span the threads exactly. A user's that cannot is only a hint.
   void fit_to_threads(std::optional<FragmentLayout>& layout) const {
@@ -267,7 +271,7 @@ class Inference {
   }
 
   Context& context_;
-  Kernel& kernel_;
+  std::unordered_map<const Buffer*, Allocation*> allocations_;
   Threads threads_;
   Divergence divergence_;
   std::vector<LoopNode> loops_;

@@ -4,6 +4,7 @@
 
 #include "passes/analysis/registers.h"
 #include "passes/passes.h"
+#include "passes/size_limit.h"
 
 namespace tilert::passes {
 namespace {
@@ -66,6 +67,7 @@ Lowered run_passes(Program program, const Target& target, const Options& options
   for (const Pass& pass : kPasses) {
     for (Context& context : contexts) pass.run(context);
     if (pass.run == lower_tiles) lowered.program.level = Level::Thread;
+    if (pass.run == lower_tiles || pass.run == unroll_loops) check_size(lowered.program);
     if (options.after_each_pass) options.after_each_pass(pass.name, lowered.program);
   }
   return lowered;

@@ -164,6 +164,9 @@ class Pipeliner {
   }
 
   bool is_predictable(const Expr& value) const {
+    // Names that each use the last twice stand for a tree of exponential size.
+    constexpr int64_t kLargest = 10'000;
+    if (value->size > kLargest) return false;
     bool predictable = std::ranges::none_of(results_, [&](const Var& result) { return depends_on(value, result); });
     walk(value, [&](const Expr& part) {
       if (part->buffer && writes(changes_, part->buffer)) predictable = false;

@@ -114,13 +114,15 @@ class BarrierPlacer {
   /// Whether it is plain per-thread code in which each thread keeps to its own elements.
   bool exchanges_nothing(const Stmt& stmt) const {
     if (any_within(stmt, [](const Stmt& each) { return !is_among(each, OpList<Let, Store, For, If>{}); })) return false;
-    const std::vector<Touch> all = touches(stmt);
-    const auto is_aliased = [&](const Touch& touch) {
-      return touch.buffer->scope == Scope::Shared && std::ranges::any_of(all, [&](const Touch& other) {
-               return other.buffer != touch.buffer && share_memory(context_.kernel, touch.buffer, other.buffer);
-             });
+    std::set<BufferRef> tiles;
+    for (const Touch& touch : touches(stmt)) {
+      if (touch.buffer->scope == Scope::Shared) tiles.insert(touch.buffer);
+    }
+    const auto is_aliased = [&](const BufferRef& tile) {
+      return std::ranges::any_of(
+          tiles, [&](const BufferRef& other) { return other != tile && share_memory(context_.kernel, tile, other); });
     };
-    return std::ranges::none_of(all, is_aliased) && !ExchangeFinder(context_).add(stmt);
+    return std::ranges::none_of(tiles, is_aliased) && !ExchangeFinder(context_).add(stmt);
   }
 
   static bool is_ordered_by_hand(const Stmt& stmt) { return stmt.is<Team>() && stmt.as<Team>()->is_ordered_by_hand; }

@@ -3,6 +3,7 @@
 // refills.
 
 #include <algorithm>
+#include <map>
 
 #include "ir/call_ops.h"
 #include "passes/analysis/divergence.h"
@@ -29,7 +30,7 @@ class FencePlacer {
       if (!is_tma && !is_among(stmt, OpList<BulkCopy, Wgmma, CancelCluster>{}) && !is_warp_group_gemm(context, stmt))
         return;
       for (const Touch& touch : own_touches(stmt)) {
-        if (touch.buffer->scope == Scope::Shared) asynchronous_.push_back(touch);
+        if (touch.buffer->scope == Scope::Shared) asynchronous_[touch.buffer] |= touch.writes();
       }
     });
   }
@@ -89,9 +90,8 @@ class FencePlacer {
   bool conflicts(const Stmt& stmt) const {
     if (is_among(stmt, Unfenced{}) || is_warp_group_gemm(context_, stmt)) return false;
     for (const Touch& touch : own_touches(stmt)) {
-      for (const Touch& other : asynchronous_) {
-        if ((touch.writes() || other.writes()) && share_memory(context_.kernel, touch.buffer, other.buffer))
-          return true;
+      for (const auto& [tile, is_written] : asynchronous_) {
+        if ((touch.writes() || is_written) && share_memory(context_.kernel, touch.buffer, tile)) return true;
       }
     }
     return false;
@@ -99,7 +99,7 @@ class FencePlacer {
 
   Context& context_;
   Divergences divergences_;
-  std::vector<Touch> asynchronous_;
+  std::map<BufferRef, bool> asynchronous_;  ///< The tiles that TMA or wgmma touches, and whether it writes them.
 };
 
 }  // namespace

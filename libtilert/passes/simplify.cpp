@@ -27,6 +27,14 @@ bool is_perfect_nest(const Parallel& outer) {
   return true;
 }
 
+/// Later passes count the iterations in 64 bits.
+void check_iterations(const Parallel& loop, const Location& location) {
+  constexpr double kMostIterations = 0x1p56;
+  double count = 1;
+  for (const Expr& extent : loop.extents) count *= static_cast<double>(extent.as_integer().value_or(1));
+  if (count > kMostIterations) throw compile_error(location, "this parallel loop has more than 2**56 iterations");
+}
+
 void make_serial(Block& block) {
   expand_each(block, [](Stmt stmt, Block& out) {
     auto* loop = stmt.as<Parallel>();
@@ -87,6 +95,7 @@ class Simplifier {
     for (size_t index = 0; index < places.size(); ++index) *places[index] = simplified(std::move(blocks[index]));
     if (auto* loop = stmt.as<Parallel>()) {
       flatten(*loop);
+      check_iterations(*loop, stmt.location);
       // The rest may then sweep a part of a fragment where that lives.
       if (narrow(*loop)) return add(std::move(stmt), out);
     }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/linear.h"
+#include "ir/tally.h"
 #include "passes/analysis/async_copy.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
@@ -102,9 +103,7 @@ class Stager {
                                        const Location& location) {
     const DType type = to.buffer->type;
     const std::vector<int64_t> shape = matrix_store_piece(context_, layout, type);
-    if (shape.empty() || to.buffer->may_overlap ||
-        std::ranges::count(touches(context_.kernel.body), to.buffer, &Touch::buffer) > 1)
-      return std::nullopt;
+    if (shape.empty() || to.buffer->may_overlap || tally(context_.kernel.body, *to.buffer).all > 1) return std::nullopt;
     const int64_t warps = context_.threads().count / kWarpThreads;
     const int64_t rows = shape[0];
     const int64_t columns = shape[1];

@@ -65,10 +65,21 @@ std::string ExprPrinter::name(const void* identity, const std::string& given) {
   const auto [entry, is_new] = names_.try_emplace(identity);
   std::string& chosen = entry->second;
   if (!is_new) return chosen;
-  chosen = as_name(given);
-  for (int suffix = 1; is_reserved(chosen) || std::ranges::find(live_, chosen) != live_.end(); ++suffix)
-    chosen = format("{}.{}", as_name(given), suffix);
-  return live_.emplace_back(chosen);
+  const std::string plain = as_name(given);
+  int suffix = namesakes_[plain]++;
+  do {
+    chosen = suffix == 0 ? plain : format("{}.{}", plain, suffix);
+    ++suffix;
+  } while (is_reserved(chosen) || !taken_.insert(chosen).second);
+  live_.emplace_back(plain, chosen);
+  return chosen;
+}
+
+void ExprPrinter::release(size_t mark) {
+  for (; live_.size() > mark; live_.pop_back()) {
+    --namesakes_[live_.back().first];
+    taken_.erase(live_.back().second);
+  }
 }
 
 std::string ExprPrinter::name(const BufferRef& buffer) { return buffer ? name(buffer.get(), buffer->name) : "none"; }

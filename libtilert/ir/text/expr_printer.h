@@ -2,6 +2,8 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "ir/buffer.h"
@@ -24,7 +26,7 @@ class ExprPrinter {
 
   /// Names that are first met after a mark become free again when it is released.
   size_t mark() const { return live_.size(); }
-  void release(size_t mark) { live_.resize(mark); }
+  void release(size_t mark);
 
  private:
   std::string name(const void* identity, const std::string& given);
@@ -32,7 +34,9 @@ class ExprPrinter {
   std::string call(const Expr& value);
 
   std::unordered_map<const void*, std::string> names_;
-  std::vector<std::string> live_;
+  std::vector<std::pair<std::string, std::string>> live_;  ///< As given and as chosen, in order.
+  std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, int> namesakes_;  ///< How many that live were given each name.
 };
 
 }  // namespace tilert::ir::text

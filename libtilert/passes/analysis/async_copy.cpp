@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/tally.h"
 #include "passes/lower/lower.h"
 
 namespace tilert::passes {
@@ -109,9 +110,9 @@ std::optional<TensorMap> tensor_map_for(const Context& context, const Region& fr
     return value.range().min >= (is_store ? 0 : INT32_MIN) && value.range().max <= INT32_MAX;
   };
   // TMA goes through the async proxy, which is not ordered with this kernel's other accesses to the tensor.
-  const std::vector<Touch> all = touches(context.kernel.body);
+  const Tally others = tally(context.kernel.body, *tensor);
   const bool is_alone =
-      is_store ? !reads(all, tensor) && edge_alignment(*tensor) == kTensorAlignment : !writes(all, tensor);
+      is_store ? others.reads == 0 && edge_alignment(*tensor) == kTensorAlignment : others.writes == 0;
   const bool is_describable = !tensor->base && context.parameter_of(tensor) && tensor->rank() <= kMaxTensorMapRank &&
                               tensor->type.lanes == 1 &&
                               (!tensor->type.is_packed() || tensor->shape.back().range().is_multiple_of(2));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/tally.h"
 #include "passes/analysis/async_copy.h"
 #include "passes/analysis/liveness.h"
 #include "passes/build.h"
@@ -134,8 +135,9 @@ std::vector<Channel> find_channels(const Context& context, const Foresight& fore
   const Site* previous = nullptr;  // The only site of the last channel's last tile.
   for (const Site& site : finder.sites) {
     if (!seen.insert(site.tile).second) continue;
-    std::vector<Site> sites = finder.sites;
-    std::erase_if(sites, [&](const Site& other) { return other.tile != site.tile; });
+    std::vector<Site> sites;
+    std::ranges::copy_if(finder.sites, std::back_inserter(sites),
+                         [&](const Site& other) { return other.tile == site.tile; });
     std::optional<Channel> channel = channel_of(sites, all);
     if (!channel) continue;
     if (sites.size() == 1 && previous != nullptr && previous->block == site.block && previous->end == site.begin &&
@@ -184,9 +186,9 @@ std::optional<Share> share_of(const Context& context, const Foresight& foresight
 std::optional<Readers> readers_of(const Block& block, size_t position, const BufferRef& tile) {
   std::optional<Readers> readers;
   for (; position < block.size(); ++position) {
-    const std::vector<Touch> all = touches(block[position]);
-    if (writes(all, tile)) break;
-    if (reads(all, tile)) readers = {readers ? readers->first : position, position};
+    const Tally uses = tally({&block[position], 1}, *tile);
+    if (uses.writes > 0) break;
+    if (uses.reads > 0) readers = {readers ? readers->first : position, position};
   }
   return readers;
 }

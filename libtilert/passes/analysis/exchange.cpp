@@ -80,13 +80,17 @@ void ExchangeFinder::add_loop(const Block& body) {
   const std::set<size_t> before = unordered_;
   const size_t first = uses_.size();
   // The second iteration meets what the first has left. Both may be skipped, or cut short.
-  for (int iteration = 0; iteration < 2; ++iteration) {
+  const auto go_round = [&] {
     add_all(body);
     unordered_.insert(before.begin(), before.end());
-    if (uses_.size() == first) return;
-    if (!leaves_early(body)) continue;
-    for (size_t use = first; use < uses_.size(); ++use) unordered_.insert(use);
-  }
+    if (leaves_early(body)) leave_unordered(first);
+  };
+  go_round();
+  // If an outer loop has been round before, so has this one twice.
+  if (uses_.size() == first || is_second_round_) return;
+  is_second_round_ = true;
+  go_round();
+  is_second_round_ = false;
 }
 
 void ExchangeFinder::add_own(const Stmt& stmt) {
@@ -101,7 +105,14 @@ void ExchangeFinder::add_own(const Stmt& stmt) {
         found_ = {later.buffer, uses_[earlier].location, later.location};
     }
   }
-  for (size_t use = first; use < uses_.size(); ++use) unordered_.insert(use);
+  leave_unordered(first);
+}
+
+void ExchangeFinder::leave_unordered(size_t first) {
+  for (size_t use = first; use < uses_.size(); ++use) {
+    const auto is_alike = [&](size_t other) { return uses_[other].is_like(uses_[use]); };
+    if (std::ranges::none_of(unordered_, is_alike)) unordered_.insert(use);
+  }
 }
 
 ExchangeFinder::Use ExchangeFinder::use_of(const Touch& touch, const Location& location) const {

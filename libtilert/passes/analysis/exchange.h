@@ -46,11 +46,17 @@ class ExchangeFinder {
     Location location;
     std::vector<Range> ranges;  ///< For each dimension; empty if the elements are not known.
     std::vector<Clue> clues;
+
+    bool is_like(const Use& other) const {
+      return buffer == other.buffer && access == other.access && ranges == other.ranges && clues == other.clues;
+    }
   };
 
   void add_all(const Block& block);
   void add_loop(const Block& body);
   void add_own(const Stmt& stmt);
+  /// Takes `uses_` from `first` on into `unordered_`, but for those that are like one that is there.
+  void leave_unordered(size_t first);
   Use use_of(const Touch& touch, const Location& location) const;
   bool may_collide(const Use& a, const Use& b);
   bool tell_the_thread(const std::vector<Clue>& clues);
@@ -61,6 +67,7 @@ class ExchangeFinder {
   std::set<size_t> unordered_;  ///< Those of `uses_` that may have come since the last statement that orders.
   std::vector<std::vector<Clue>> telling_;  ///< Sets of clues that have been found to tell the thread.
   std::optional<Exchange> found_;
+  bool is_second_round_ = false;  ///< Of a loop around the statement.
 };
 
 }  // namespace tilert::passes

@@ -1,5 +1,6 @@
 #include "passes/analysis/liveness.h"
 
+#include "ir/tally.h"
 #include "passes/build.h"
 
 namespace tilert::passes {
@@ -7,7 +8,8 @@ namespace {
 
 bool overwrites(const Block& block, size_t position, const BufferRef& tile) {
   if (const auto* fill = block[position].as<Fill>()) return fill->to.buffer == tile && fill->to.is_whole();
-  return fill_length(block, position) > 0 && block[position].as<Copy>()->to.buffer == tile;
+  const auto* copy = block[position].as<Copy>();
+  return copy != nullptr && copy->to.buffer == tile && fill_length(block, position) > 0;
 }
 
 bool is_constant_box(const Region& region) {
@@ -27,21 +29,17 @@ bool are_disjoint(const Region& a, const Region& b) {
   return false;
 }
 
-bool encloses(const Stmt& outer, const Stmt* inner) {
-  bool found = &outer == inner;
-  for (const Block* block : blocks_of(outer)) walk(*block, [&](const Stmt& stmt) { found = found || &stmt == inner; });
-  return found;
-}
-
-bool check(const Block& block, const BufferRef& tile, const Stmt* hidden, bool is_written) {
+bool check(const Block& block, const BufferRef& tile, const Stmt* hidden) {
+  const auto is_hidden = [&](const Stmt& each) { return &each == hidden; };
+  bool is_written = false;
   for (const Stmt& stmt : block) {
-    if (&stmt != hidden && !is_written && reads(own_touches(stmt), tile)) return false;
-    if (hidden != nullptr && encloses(stmt, hidden)) is_written = false;
-    if (&stmt == hidden) continue;
+    if (&stmt != hidden && !is_written && own_tally(stmt, *tile).reads > 0) return false;
+    is_written = is_written && (hidden == nullptr || !any_within(stmt, is_hidden));
+    if (&stmt == hidden || is_written) continue;
     for (const Block* inner : blocks_of(stmt)) {
-      if (!check(*inner, tile, hidden, is_written)) return false;
+      if (!check(*inner, tile, hidden)) return false;
     }
-    is_written = is_written || overwrites(block, &stmt - block.data(), tile);
+    is_written = overwrites(block, &stmt - block.data(), tile);
   }
   return true;
 }
@@ -67,7 +65,7 @@ size_t fill_length(const Block& block, size_t position) {
 }
 
 bool is_overwritten_before_reads(const Block& block, const BufferRef& tile, const Stmt* hidden) {
-  return check(block, tile, hidden, false);
+  return check(block, tile, hidden);
 }
 
 }  // namespace tilert::passes

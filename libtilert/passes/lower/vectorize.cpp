@@ -2,9 +2,12 @@
 // What is in between stays scalar code, unrolled, so any body can be vectorised in part.
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "ir/linear.h"
+#include "ir/tally.h"
 #include "passes/lower/lower.h"
 
 namespace tilert::passes {
@@ -58,20 +61,23 @@ class StreamReader final : public Rewriter {
 class Vectorizer {
  public:
   Vectorizer(Context& context, Block body, Var lane)
-      : context_(context),
-        body_(std::move(body)),
-        lane_(std::move(lane)),
-        lanes_(lane_.range().max + 1),
-        touches_(touches(body_)) {}
+      : context_(context), body_(std::move(body)), lane_(std::move(lane)), lanes_(lane_.range().max + 1) {
+    for (const Stmt& stmt : body_) {
+      for (const Touch& touch : touches_.emplace_back(touches(stmt))) {
+        if (touch.writes()) written_.insert(touch.buffer);
+      }
+    }
+  }
 
   Block run() {
-    Block result;
-    while (!body_.empty() && body_[0].is<Let>() && is_invariant(body_[0].as<Let>()->value)) {
-      result.push_back(std::move(body_[0]));
-      body_.erase(body_.begin());
-    }
-    walk(std::as_const(body_),
-         [&](const Stmt& stmt) { std::ranges::copy(definitions_of(stmt), std::back_inserter(inner_)); });
+    const auto first_varying = std::ranges::find_if_not(
+        body_, [&](const Stmt& stmt) { return stmt.is<Let>() && is_invariant(stmt.as<Let>()->value); });
+    Block result(body_.begin(), first_varying);
+    body_.erase(body_.begin(), first_varying);
+    touches_.erase(touches_.begin(), touches_.begin() + std::ssize(result));
+    walk(std::as_const(body_), [&](const Stmt& stmt) {
+      for (const Var& var : definitions_of(stmt)) inner_.insert(var.node());
+    });
 
     const If* branch = body_.size() == 1 ? body_[0].as<If>() : nullptr;
     const Expr all_taken =
@@ -89,8 +95,11 @@ class Vectorizer {
  private:
   /// Whether the value can be computed before any lane runs.
   bool is_known_early(const Expr& value) const {
-    bool known = std::ranges::none_of(inner_, [&](const Var& var) { return depends_on(value, var); });
-    walk(value, [&](const Expr& part) { known = known && !(part->buffer && writes(touches_, part->buffer)); });
+    bool known = true;
+    walk(value, [&](const Expr& part) {
+      const auto changes_it = [&](const BufferRef& written) { return may_alias(*written, *part->buffer); };
+      known = known && !inner_.contains(part.node()) && !(part->buffer && std::ranges::any_of(written_, changes_it));
+    });
     return known;
   }
   bool is_invariant(const Expr& value) const { return !depends_on(value, lane_) && is_known_early(value); }
@@ -128,11 +137,16 @@ class Vectorizer {
       for (const Expr& expr : expressions_of(*stmt)) find_loads(expr);
       if (is_plain_sum(*stmt) && body_.size() == 1) add_stream(stmt->as<Atomic>()->to, true, true);
       const auto* store = stmt->as<Store>();
-      if (store == nullptr) continue;
-      std::vector<Touch> later = touches(Block(stmt + 1, body_.end()));
-      std::erase_if(later, [&](const Touch& touch) { return is_elsewhere(touch, store->to); });
-      if (!reads(later, store->to.buffer) && !writes(later, store->to.buffer)) add_stream(store->to, true);
+      if (store != nullptr && !is_touched_after(store->to, stmt - body_.begin())) add_stream(store->to, true);
     }
+  }
+
+  bool is_touched_after(const Element& element, size_t position) const {
+    const auto may_hit = [&](const Touch& touch) {
+      return may_alias(*touch.buffer, *element.buffer) && !is_elsewhere(touch, element);
+    };
+    return std::ranges::any_of(std::span(touches_).subspan(position + 1),
+                               [&](const std::vector<Touch>& later) { return std::ranges::any_of(later, may_hit); });
   }
 
   /// Only loads that every lane makes, and of what no lane has written by then.
@@ -144,9 +158,13 @@ class Vectorizer {
     for (const Expr& operand : expr->operands) find_loads(operand);
   }
 
-  bool is_written_only_last(const BufferRef& buffer) const {
-    const auto writer = std::ranges::find_if(body_, [&](const Stmt& stmt) { return writes(touches(stmt), buffer); });
-    return writer == body_.end() || (writer->is<Store>() && !reads(touches(Block(writer + 1, body_.end())), buffer));
+  bool is_written_only_last(const BufferRef& buffer) {
+    const auto [known, is_new] = written_only_last_.try_emplace(buffer);
+    if (!is_new) return known->second;
+    const auto writer =
+        std::ranges::find_if(body_, [&](const Stmt& stmt) { return tally({&stmt, 1}, *buffer).writes > 0; });
+    return known->second =
+               writer == body_.end() || (writer->is<Store>() && tally({writer + 1, body_.end()}, *buffer).reads == 0);
   }
 
   bool is_contiguous(const Element& element) const {
@@ -276,8 +294,10 @@ class Vectorizer {
   Block body_;
   Var lane_;
   int64_t lanes_;
-  std::vector<Touch> touches_;
-  std::vector<Var> inner_;  ///< What the body defines.
+  std::vector<std::vector<Touch>> touches_;  ///< Of each statement of the body.
+  std::set<BufferRef> written_;
+  std::map<BufferRef, bool> written_only_last_;
+  std::set<const ExprNode*> inner_;  ///< What the body defines.
   std::vector<Stream> streams_;
   Expr test_ = boolean(true);
 };
