@@ -44,7 +44,17 @@ case $3 in
     cp tilert/examples/gemm.rs "$project/src/main.rs"
     cd "$project"
     echo "tilert = { git = '$url' }" >>Cargo.toml
-    CARGO_HOME=$project/cargo cargo run --quiet | grep -x 0.25
+    export CARGO_HOME=$project/cargo
+    cargo run --quiet | grep -x 0.25
+
+    cp "$1/tests/install/layout.rs" src/main.rs
+    {
+      echo '{'
+      sed -En 's/^(AT|IS)\(/\1!(/p' "$1/tests/api/layout.c"
+      sed 's/.*/let _ = &;/' "$1/tests/api/symbols.txt"
+      echo '}'
+    } >src/baseline.rs
+    cargo run --quiet
     ;;
   go)
     export GOCACHE=$scratch/cache

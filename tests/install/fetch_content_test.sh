@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# fetch_content_test.sh SOURCE [TARGET...]: a project gets tilert from a git URL, by the lines in the manual.
-# Building tilert a second time takes minutes, so the project is only compiled, unless targets are given: engine, small_engine.
+# fetch_content_test.sh SOURCE [--build]: a project gets tilert from a git URL, by the lines in the manual.
+# Building tilert a second time takes minutes, so without --build only the project's own file is compiled, and nothing is run.
 set -euo pipefail
 
 scratch=$(mktemp -d)
@@ -20,4 +20,10 @@ cd build
 ninja -t commands -s CMakeFiles/engine.dir/engine.c.o | sh
 ninja -t commands -s engine | grep --only-matching 'lib/libtilert.so.0'
 ninja -t commands -s small_engine | grep --only-matching 'lib/libtilert-runtime.so.0'
-(($# == 1)) || ninja "${@:2}"
+[[ ${2-} == --build ]] || exit 0
+
+cmake --build .
+tilert=_deps/tilert-build/bin/tilert
+"$tilert" pack "$1/examples/engine.toml" --target "$("$tilert" devices | awk 'NR == 2 { print $2 }')" --db none.db -o kernels.db
+./engine | grep -x 0.25
+./small_engine | grep -x 0.25
