@@ -5,6 +5,7 @@ foreach(language go python rust)
   add_test(NAME install.binding_for_${language}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bindings_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${language})
 endforeach()
+set_tests_properties(install.binding_for_python PROPERTIES ENVIRONMENT TILERT_PYTHON=${TILERT_PYTHON})
 
 add_test(NAME install.packages
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

@@ -21,7 +21,7 @@ cd "$1/bindings/$3"
 case $3 in
   python)
     export PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1
-    "${on_stand_in[@]}" /usr/bin/python3 -m unittest discover tests
+    "${on_stand_in[@]}" "${TILERT_PYTHON:-/usr/bin/python3}" -m unittest discover tests
     /usr/bin/python3 example.py | grep -x 0.25
     TILERT_LIBRARY=libtilert-runtime.so.0 /usr/bin/python3 example.py "$scratch/kernels.db" | grep -x 0.25
 

@@ -168,32 +168,47 @@ class Recorded(Llama):
 
 @unittest.skipUnless(importlib.util.find_spec("transformers"), "transformers is not installed")
 class Live(Llama):
-    def compare(self, dtype, prompt_tokens, model):
+    def compare(self, folder: Path, prompt: list[int], dtype: str) -> None:
         """It must be as near to float32 as transformers itself is in that dtype, within a factor of 2."""
         import torch
         import transformers
 
-        folder = self.scratch / "model"
-        model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size="1MB")
         exact, rounded = (
             transformers.LlamaForCausalLM.from_pretrained(folder, dtype=getattr(torch, name)).requires_grad_(False)
             for name in ("float32", dtype)
         )
-        prompt = np.random.default_rng(0).integers(model.config.vocab_size, size=prompt_tokens).tolist()
+        stops = np.ravel(exact.generation_config.eos_token_id).tolist()
         for device in ["cpu", *gpus()]:
             with self.subTest(device=device):
                 tokens, logits = self.generate(folder, "--device", device, prompt=prompt, steps=40)
                 want = logits_after(exact, prompt, tokens)
                 ours, theirs = relative_error(logits, want), relative_error(logits_after(rounded, prompt, tokens), want)
                 print(f"{dtype} on {device}: {ours:.1e}, and transformers {theirs:.1e}", file=sys.stderr)
-                self.assertEqual(len(tokens), 40)
+                self.assertEqual(len(tokens), next((at + 1 for at, one in enumerate(tokens) if one in stops), 40))
                 self.assertLess(ours, 2 * theirs)
 
+    def compare_random(self, dtype, prompt_tokens, model):
+        import torch
+
+        model.to(getattr(torch, dtype)).save_pretrained(self.scratch / "model", max_shard_size="1MB")
+        prompt = np.random.default_rng(0).integers(model.config.vocab_size, size=prompt_tokens).tolist()
+        self.compare(self.scratch / "model", prompt, dtype)
+
+    @unittest.skipUnless("TILERT_TEST_LLAMA" in os.environ, "TILERT_TEST_LLAMA names no chat model in bfloat16")
+    def test_a_trained_model(self) -> None:
+        import transformers
+
+        folder = Path(os.environ["TILERT_TEST_LLAMA"])
+        chat = [{"role": "user", "content": "What is the capital of France?"}]
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=True)["input_ids"]
+        self.compare(folder, prompt, "bfloat16")
+
     def test_bfloat16_with_grouped_heads_and_a_long_prompt(self):
-        self.compare("bfloat16", 300, random_llama(512, 704, 3, 4, 2, 1000, rope_parameters=LLAMA_3_ROPE))
+        self.compare_random("bfloat16", 300, random_llama(512, 704, 3, 4, 2, 1000, rope_parameters=LLAMA_3_ROPE))
 
     def test_float16_with_tied_embeddings_and_one_token(self):
-        self.compare("float16", 1, random_llama(192, 328, 2, 2, 2, 501, head_dim=64, tie_word_embeddings=True))
+        self.compare_random("float16", 1, random_llama(192, 328, 2, 2, 2, 501, head_dim=64, tie_word_embeddings=True))
 
 
 if __name__ == "__main__":
