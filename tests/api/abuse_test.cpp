@@ -124,7 +124,7 @@ TEST_P(EveryCall, TakesAStructOfAnyVersionAndTouchesNothingPastIt) {
 }
 
 TEST_P(EveryCall, SurvivesEachOfItsAllocationsFailing) {
-  if (!can_watch_allocations()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
   if (is_on_cpu() && tilert_capabilities() != 0) GTEST_SKIP() << "LLVM loads this library's code for the CPU";
   for (const Call& call : calls()) {
     SCOPED_TRACE(call.function);

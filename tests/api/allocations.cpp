@@ -54,11 +54,11 @@ std::set<int32_t> codes_when_allocations_fail(const std::function<tilert_error*(
   return codes;
 }
 
-bool can_watch_allocations() {
+bool is_sanitized() {
 #ifdef TILERT_SANITIZED
-  return false;
-#else
   return true;
+#else
+  return false;
 #endif
 }
 

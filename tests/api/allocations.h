@@ -10,8 +10,8 @@
 
 namespace tilert::api_test {
 
-/// False under a sanitizer, whose malloc must stay.
-bool can_watch_allocations();
+/// A sanitizer's malloc must stay, and then nothing is counted or failed.
+bool is_sanitized();
 
 /// How many times the library, with the C++ library and the SQLite in it, allocates during `call`, on any thread.
 int64_t count_allocations(const std::function<void()>& call);

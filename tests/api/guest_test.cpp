@@ -22,6 +22,13 @@ namespace {
 
 using Guest = Client;
 
+class Forking : public Client {
+ protected:
+  void SetUp() override {
+    if (is_sanitized()) GTEST_SKIP() << "a sanitizer takes a child's new threads, and what it inherits, for mistakes";
+  }
+};
+
 /// Whether `work` passes in the child of a fork, which then exits as a program does, and soon.
 testing::AssertionResult passes_in_a_child(const std::function<void()>& work) {
   std::fflush(nullptr);
@@ -55,7 +62,7 @@ TEST_F(Guest, ALaunchOnAGpuNeitherAllocatesNorWaits) {
   const std::array<tilert_define, 2> defines{{{"N", "128"}, {"K", "128"}}};
   request_ = {sizeof request_, source_.get(), nullptr, defines.data(), defines.size()};
   Kernel kernel;
-  ASSERT_EQ(count_allocations([&] { kernel = create(); }) > 10, can_watch_allocations());
+  ASSERT_EQ(count_allocations([&] { kernel = create(); }) > 10, !is_sanitized());
 
   const std::array<int64_t, 2> shape{128, 128};
   tilert_tensor tensor{nullptr, {TILERT_MEMORY_CUDA}, 2, {TILERT_DTYPE_FLOAT, 16, 1}, shape.data()};
@@ -87,7 +94,7 @@ TEST_F(Guest, CompilingAndRunningPrintNothingAndInstallNoHandler) {
   }
 }
 
-TEST_F(Guest, TheChildOfAForkLaunchesOnThreadsOfItsOwnAndCompiles) {
+TEST_F(Forking, TheChildOfAForkLaunchesOnThreadsOfItsOwnAndCompiles) {
   context_ = context_with({.store_path = store_.c_str()});
   Kernel kernel = create();
   ASSERT_EQ(scaled(kernel, kManyRows), 7);
@@ -104,7 +111,7 @@ TEST_F(Guest, TheChildOfAForkLaunchesOnThreadsOfItsOwnAndCompiles) {
   EXPECT_EQ(scaled(kernel, kManyRows), 7);
 }
 
-TEST_F(Guest, AForkMayComeInTheMiddleOfLaunches) {
+TEST_F(Forking, AForkMayComeInTheMiddleOfLaunches) {
   Kernel kernel = create();
   scaled(kernel);
   const auto keep_launching = [&](const std::stop_token& stop) {
@@ -120,7 +127,7 @@ TEST_F(Guest, AForkMayComeInTheMiddleOfLaunches) {
   }
 }
 
-TEST_F(Guest, AJobIsCancelledInTheChildOfAForkAndGoesOnInTheParent) {
+TEST_F(Forking, AJobIsCancelledInTheChildOfAForkAndGoesOnInTheParent) {
   auto job = make(tilert_job_release, tilert_job_create_kernel, context_.get(), device_.get(), &request_);
   EXPECT_TRUE(passes_in_a_child([&] {
     EXPECT_EQ(tilert_job_wait(job.get(), -1), 1);
@@ -132,7 +139,7 @@ TEST_F(Guest, AJobIsCancelledInTheChildOfAForkAndGoesOnInTheParent) {
   EXPECT_EQ(scaled(make(tilert_kernel_release, tilert_job_finish, job.get())), 7);
 }
 
-TEST_F(Guest, TheProcessMayExitInTheMiddleOfACompile) {
+TEST_F(Forking, TheProcessMayExitInTheMiddleOfACompile) {
   for (int milliseconds = 1; milliseconds < 100; milliseconds *= 3) {
     EXPECT_TRUE(passes_in_a_child([&] {
       // Handlers run last to first, so the compiles go on after any that they have registered.
@@ -146,7 +153,7 @@ TEST_F(Guest, TheProcessMayExitInTheMiddleOfACompile) {
 }
 
 TEST_F(Guest, TheFrontEndAndThePassesSurviveTheirAllocationsFailing) {
-  if (!can_watch_allocations()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
   // It is found not to fit just before LLVM, which is not exception-safe, would get it.
   use_text(R"(
 import tilelang.language as T
@@ -174,7 +181,7 @@ def large(A: T.Tensor((64, 4096), "float16"), C: T.Tensor((64, 64), "float32")):
 }
 
 TEST_F(Guest, AShortageOfMemoryLeavesTheStoreSoundAndNoWorkerBehind) {
-  if (!can_watch_allocations()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
   context_ = context_with({.store_path = store_.c_str(), .flags = TILERT_CONTEXT_COMPILE_IN_WORKER});
   request_.flags = TILERT_REQUEST_PLAIN;
   int factor = 0;
@@ -229,10 +236,11 @@ TEST_F(Guest, CyclesOfCompilingLaunchingAndReleasingLeaveMemoryFlat) {
   const Footprint after = footprint_after(cycles);
   std::cout << cycles << " cycles took the heap from " << before.heap_bytes << " to " << after.heap_bytes
             << " bytes, and the mappings from " << before.mappings << " to " << after.mappings << "\n";
+  EXPECT_EQ(after.descriptors, before.descriptors);
+  if (is_sanitized()) return;  // It keeps what is freed, and finds leaks by itself.
   // The slack is for the arenas and stacks that the C library keeps, and for the gangs that the device does.
   EXPECT_LT(after.heap_bytes, before.heap_bytes + (64 << 10));
   EXPECT_LT(after.mappings, before.mappings + 64);
-  EXPECT_EQ(after.descriptors, before.descriptors);
 }
 
 }  // namespace

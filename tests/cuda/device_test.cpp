@@ -268,6 +268,25 @@ TEST_F(CudaTest, TimesTheWorkAloneWithTheCacheEmptied) {
   EXPECT_THROW(kernel.device()->time(3, 0, [&] { launch(kernel, -1); }), Error);
 }
 
+TEST_F(CudaTest, TimingSurvivesEachOfItsDriverCallsFailing) {
+  const Kernel kernel = load();
+  for (int number = 1; state.calls >= number - 1; ++number) {
+    state.calls = 0;
+    state.failing_call = number;
+    try {
+      EXPECT_THAT(kernel.device()->time(2, 0, [&] { launch(kernel); }), ElementsAre(250, 250));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::Device);
+    }
+    state.failing_call = 0;
+    ASSERT_EQ(state.events + state.pushed_contexts, 0) << number;
+  }
+  // Where the context could not be entered to free it, it was taken to be gone, and its memory with it.
+  ASSERT_EQ(state.allocations.size(), 1);
+  kernel.device()->deallocate(*state.allocations.begin());
+  kernel.device()->synchronize(0);
+}
+
 TEST_F(CudaTest, AFaultLosesTheDevice) {
   const Kernel kernel = load();
   state.fault = Result::IllegalAddress;
