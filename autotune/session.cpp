@@ -167,7 +167,7 @@ class Tuner::Session {
   /// Fills in the candidates and the seeds.
   void choose_candidates() {
     const Screen screen(search_, tuner_.entry_, point_);
-    Screen::Sifted sifted = screen.sift(budget_.end_of(kMostForConstraints));
+    Screen::Sifted sifted = screen.sift(after(Clock::now(), budget_.share(kMostForConstraints)));
     candidates_ = std::move(sifted.allowed);
     unseen_ = sifted.unseen;
     const auto seed = [&](const Parameters& configuration) {
