@@ -70,7 +70,7 @@ TEST(Geometries, BytesRunFromTheFirstElementToTheLast) {
 TEST(Geometries, ImpossibleShapesAreRefused) {
   const auto error_at = [](Sizes sizes) { return error_of([&] { lay_out(signature_with(kRows), sizes); }); };
   EXPECT_THAT(error_at({{"rows", -1}}), HasSubstr("'rows' is -1, but may not be negative"));
-  EXPECT_THAT(error_at({{"rows", INT64_MAX}}), HasSubstr("is too large to allocate"));
+  EXPECT_THAT(error_at({{"rows", INT32_MAX}, {"pitch", INT32_MAX}}), HasSubstr("is too large to allocate"));
 }
 
 }  // namespace
