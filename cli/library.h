@@ -19,6 +19,10 @@ class LibraryError : public std::runtime_error {
  public:
   explicit LibraryError(const tilert_error* error)
       : std::runtime_error(tilert_error_message(error)), code_(static_cast<ErrorCode>(tilert_error_code(error))) {}
+  /// For one that has no place of its own.
+  LibraryError(const LibraryError& error, const Location& location)
+      : std::runtime_error(location.to_string() + ": " + error.what()), code_(error.code_) {}
+
   ErrorCode code() const { return code_; }
 
  private:

@@ -65,8 +65,9 @@ void tune(const TuneOptions& options) {
   std::vector<Handle<tilert_device>> devices;
   try {
     devices = open_devices(options.devices.empty() ? config.devices : options.devices);
-  } catch (Error& error) {
-    throw options.devices.empty() ? error.locate(config.devices_location) : error;
+  } catch (const LibraryError& error) {
+    if (!options.devices.empty() || !config.devices_location) throw;
+    throw LibraryError(error, config.devices_location);
   }
   const std::string database = choose_database(options.database, config);
   make_folder_of(database);

@@ -268,6 +268,8 @@ TEST_F(TuneCommand, MistakesPointIntoTheFile) {
   const std::string once = read_file(scratch_.path("tuning/t.toml"));
   scratch_.write("tuning/t.toml", once + once.substr(once.find("[[")) + "tolerance = 0.1\n");
   expect_failure("tune tuning/t.toml", 1, "t.toml:10:10: error: line 4 tunes 'matmul' with the same parameters");
+  scratch_.write("tuning/t.toml", "\ndevice = 'CPU'\n" + once.substr(once.find("[[")));
+  expect_failure("tune tuning/t.toml", 1, "t.toml:2:10: error: there is no device 'CPU'; did you mean 'cpu'?");
   configure("block_M = 0");
   expect_failure("tune tuning/t.toml", 1, "no configuration of 'matmul' passed");
 }
