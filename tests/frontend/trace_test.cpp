@@ -95,6 +95,10 @@ TEST(Trace, OperandsArePromoted) {
                                                       {"i8 + 2**40", "int64"},
                                                       {"(i8 < 0) + u8", "uint8"},
                                                       {"i8 // 2", "int32"},
+                                                      {"(i8 < 0) + (u8 < 9)", "bool"},
+                                                      {"(i8 < 0) & 1", "bool"},
+                                                      {"u8 << 8", "uint8"},
+                                                      {"T.ceildiv(u8, T.uint8(4))", "uint8"},
                                                       {"T.max(f16, 0)", "float16"},
                                                       {"T.max(f16, 0.0)", "float32"},
                                                       {"T.exp(i8)", "float32"},
@@ -110,6 +114,16 @@ TEST(Trace, OperandsArePromoted) {
     EXPECT_THAT(statements(format("{}assert False, ({}).dtype", operands, expression)),
                 HasSubstr(format("failed: {}\n", type)))
         << expression;
+}
+
+TEST(Trace, ALiteralThatDoesNotFitKeepsItsBits) {
+  EXPECT_EQ(statements("I[0] = T.int8(I[0]) & 255"), "I[0] = int32(int8(I[0])) & 255");
+}
+
+TEST(Trace, TheLimitsOfTorchAreTheTypesOwn) {
+  EXPECT_EQ(statements("I[0] = torch.finfo(torch.float8_e4m3fnuz).max\nI[1] = T.max_value('float8_e4m3fnuz')",
+                       "import torch"),
+            "I[0] = 240 I[1] = 448");
 }
 
 TEST(Trace, TypesDoNotDependOnWhatTheSimplifierProves) {

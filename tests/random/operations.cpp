@@ -16,6 +16,17 @@ Expression call(const char* name, const Expression& a, const Expression& b, doub
 
 Expression as(const char* type, const Expression& x) { return {format("T.{}({})", type, x.text), x.value}; }
 
+/// Bytes are added and multiplied in 32 bits, and wrap only in a cast.
+Expression on_bytes(const Expression& a, const Expression& b, bool is_signed, bool wraps) {
+  const char* type = is_signed ? "int8" : "uint8";
+  const auto byte = [=](int64_t value) { return is_signed ? int64_t{static_cast<int8_t>(value)} : value & 255; };
+  const std::string text = format("(T.{0}({1}) * T.{0}(101) - T.{0}({2})) >> 1", type, a.text, b.text);
+  return {format("T.int32({})", wraps ? format("T.{}({})", type, text) : text), [=] {
+            const int64_t result = (byte(a.index()) * 101 - byte(b.index())) >> 1;
+            return static_cast<double>(wraps ? byte(result) : result);
+          }};
+}
+
 Indices values_of(const std::vector<Counter*>& counters) {
   Indices indices;
   for (const Counter* counter : counters) indices.push_back(counter->get());
@@ -210,11 +221,12 @@ Expression Writer::operand(const std::vector<Counter*>& indices, const Array& wr
 }
 
 Expression Writer::formula(const std::vector<Counter*>& indices, const Array& written, int depth) {
-  if (depth == 0 || chance(20))
-    return as(written.type == &kInt32 || written.type == &kInt8 ? "int32" : "float32", operand(indices, written));
+  const bool is_whole = written.type == &kInt32 || written.type == &kInt8;
+  if (depth == 0 || chance(20)) return as(is_whole ? "int32" : "float32", operand(indices, written));
   const Expression a = formula(indices, written, depth - 1);
   const Expression b = formula(indices, written, depth - 1);
   const int64_t kind = below(10);
+  if (is_whole && kind % 3 == 0) return on_bytes(a, b, kind % 2 == 0, kind > 5) % 61;
   if (kind < 4) return a + b;
   if (kind < 6) return a * b;
   if (kind < 8) return kind == 6 ? call("T.max", a, b, std::fmax) : call("T.min", a, b, std::fmin);

@@ -100,7 +100,7 @@ Value cast(Call& call) {
     return rounded_cast(call, type, static_cast<Mode>(call.choice("round", {"rn", "rz", "rp", "rm", "rs"})));
   // As in `T.float32("-inf")`.
   const std::optional<double> spelt = value.text() != nullptr ? parse_real(*value.text()) : std::nullopt;
-  return to_expr(spelt ? *spelt : value, type, "what is cast");
+  return converted(spelt ? *spelt : value, type, "what is cast");
 }
 
 /// `T.float32(x)` casts, and `T.float32x2(x, y)` makes a vector.

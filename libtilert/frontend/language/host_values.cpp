@@ -7,6 +7,7 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/modules.h"
 #include "frontend/python/operations.h"
+#include "frontend/trace/arithmetic.h"
 #include "frontend/trace/dtypes.h"
 #include "support/numeric.h"
 
@@ -48,10 +49,8 @@ Value limits_of(Call& call) {
   if (type.is_float() != call.name.ends_with("finfo"))
     raise("TypeError", "{} does not take {}", call.name, type.name());
   auto* limits = call.in.make<Instance>(call.in.make<Class>(std::string(call.name), Values{}));
-  const auto limit = [&](const char* name) {
-    return frontend::call(call.in, *call.in.library.find(name), {{call["dtype"]}}).untyped();
-  };
-  limits->attributes = {{"bits", type.bits()}, {"max", limit("T.max_value")}, {"min", limit("T.min_value")}};
+  const auto limit = [&](bool is_highest) { return Value(limit_of(type, is_highest)).untyped(); };
+  limits->attributes = {{"bits", type.bits()}, {"max", limit(true)}, {"min", limit(false)}};
   if (type.is_float()) {
     const double step = decode_float(encode_float(1, type) + 1, type) - 1;
     limits->attributes["eps"] = step;

@@ -17,19 +17,18 @@ Expr argument(const Call& call, const char* parameter) { return to_expr(call[par
 
 Expr with_element(const Expr& x, DType element) { return ir::cast(x, element.with_lanes(x.type().lanes)); }
 
-/// An integer is taken as a float32.
-Expr as_real(const Expr& x) { return x.type().is_float() ? x : with_element(x, kFloat32); }
-
-/// The arguments, in the float type in which they all meet.
+/// The arguments, in the float type in which they all meet. Integers meet in float32.
 std::vector<Expr> reals(const Call& call, const std::vector<std::string>& parameters) {
   Expr widest = argument(call, parameters[0].c_str());
   for (const std::string& name : parameters) widest = promote(widest, call[name], call.describe(name)).first;
+  const DType type = widest.type().is_float() ? widest.type() : kFloat32.with_lanes(widest.type().lanes);
   std::vector<Expr> operands;
   operands.reserve(parameters.size());
-  for (const std::string& name : parameters)
-    operands.push_back(to_expr(call[name], as_real(widest).type(), call.describe(name)));
+  for (const std::string& name : parameters) operands.push_back(to_expr(call[name], type, call.describe(name)));
   return operands;
 }
+
+Expr real_argument(const Call& call, const char* parameter) { return reals(call, {parameter})[0]; }
 
 /// For a function of several steps, which should round to a narrow float only once.
 Expr in_float32(const Expr& x, const std::function<Expr(const Expr&)>& function) {
@@ -51,7 +50,7 @@ Value power(Call& call) {
 }
 
 Value ldexp(Call& call) {
-  return in_float32(as_real(argument(call, "x1")), [&](const Expr& x) {
+  return in_float32(real_argument(call, "x1"), [&](const Expr& x) {
     return ir::math(Ldexp, {x, ir::math(Trunc, {to_expr(call["x2"], x.type(), call.describe("x2"))})});
   });
 }
@@ -64,7 +63,8 @@ Value next_after(Call& call) {
 
 Value round_to_whole(const Call& call, ir::ExprKind kind) {
   const Expr x = argument(call, "x");
-  return x.type().is_float() ? ir::math(kind, {x}) : x;
+  if (x.type().is_float()) return ir::math(kind, {x});
+  return call["x"].uncut ? call["x"] : x;
 }
 
 Expr count_bits(const Call& call, ir::ExprKind kind) {
@@ -147,12 +147,12 @@ void define_precise_and_fast(Library& library) {
         [kind, parameters](Call& call) { return exactly_rounded(call, kind, reals(call, split_words(parameters))); });
   }
   library.function("T.ieee_frcp", "x rounding_mode?", [](Call& call) {
-    const Expr x = as_real(argument(call, "x"));
+    const Expr x = real_argument(call, "x");
     return exactly_rounded(call, Div, {ir::constant(1, x.type()), x});
   });
   const auto of_x = [](ir::ExprKind kind, Rounding rounding) {
     return [kind, rounding](Call& call) {
-      const Expr x = as_real(argument(call, "x"));
+      const Expr x = real_argument(call, "x");
       return ir::rounded(kind, kind == Div ? std::vector{ir::constant(1, x.type()), x} : std::vector{x}, x.type(),
                          rounding);
     };
@@ -181,12 +181,12 @@ void define_math(Library& library) {
   define("T.fmod", Fmod, "x y");
   define("T.fma T.fma2", Fma, "x y z");
   library.function("T.abs T.abs2 T.fabs", "x * dtype?",
-                   [](Call& call) { return ir::math(Abs, {argument(call, "x")}); });
+                   [](Call& call) { return absolute(call["x"], call.describe("x")); });
   library.function("T.pow T.power T.pow_of_int", "x y * dtype?", power);
   library.function("T.ldexp", "x1 x2 * dtype?", ldexp);
   library.function("T.nextafter", "x1 x2 * dtype?", next_after);
   library.function("T.sigmoid", "x * dtype?", [](Call& call) {
-    return in_float32(as_real(argument(call, "x")), [](const Expr& x) { return 1 / (1 + ir::math(Exp, {x * -1})); });
+    return in_float32(real_argument(call, "x"), [](const Expr& x) { return 1 / (1 + ir::math(Exp, {x * -1})); });
   });
   define_rounding(library);
   define_integer_functions(library);

@@ -15,13 +15,14 @@ namespace {
 using enum ast::Operator;
 
 Value ceil_divide(Interpreter& in, const Value& a, const Value& b) {
-  return binary(in, FloorDivide, binary(in, Add, a, binary(in, Subtract, b, 1)), b);
+  const ir::Expr* typed = b.expr();
+  const Value one = typed != nullptr && typed->type().is_integer() ? ir::constant(1, typed->type()) : Value(1);
+  return binary(in, FloorDivide, binary(in, Add, a, binary(in, Subtract, b, one)), b);
 }
 
 Value extreme(ir::ExprKind kind, const Value& a, const Value& b) {
-  const auto [x, y] = promote(a, b, format("an operand of T.{}", name_of(kind)));
-  const ir::Expr result = x.type().is_bool() ? (kind == ir::ExprKind::Min ? x & y : x | y) : ir::binary(kind, x, y);
-  return a.is_int() && b.is_int() ? from_expr(result) : result;
+  const Value result = combine(kind, a, b, format("an operand of T.{}", name_of(kind)));
+  return a.is_int() && b.is_int() ? from_expr(*result.expr()) : result;
 }
 
 Native::Body extreme_of_all(ir::ExprKind kind) {
@@ -34,9 +35,11 @@ Native::Body extreme_of_all(ir::ExprKind kind) {
 
 Native::Body truncating(ir::ExprKind kind) {
   return [kind](Call& call) {
-    const auto [a, b] = promote(call["a"], call["b"], format("an operand of {}", call.name));
+    const std::string what = format("an operand of {}", call.name);
+    const auto [a, b] = promote(call["a"], call["b"], what);
+    if (a.type().is_float() && kind == ir::ExprKind::TruncMod) return Value(ir::math(ir::ExprKind::Fmod, {a, b}));
     if (!a.type().is_integer()) throw mistake("{} works on integers, not on {}", call.name, a.type().name());
-    return ir::binary(kind, a, b);
+    return combine(kind, call["a"], call["b"], what);
   };
 }
 
@@ -131,7 +134,7 @@ void define_scalars(Library& library) {
   });
   library.function("T.if_then_else", "cond t f span? * dtype?", if_then_else, &Native::defers_operands);
   library.function("T.Select", "condition true_value false_value span? * dtype?",
-                   [](Call& call) { return choose(call["condition"], call["true_value"], call["false_value"]); });
+                   [](Call& call) { return choose_uncut(call["condition"], call["true_value"], call["false_value"]); });
   library.function("T.likely T.tvm_thread_invariant", "cond", [](Call& call) { return call["cond"]; });
   library.function("T.index_to_coordinates", "index shape", index_to_coordinates);
   library.function("T.device_assert T.Assert", "condition msg? no_stack_info? * message?", device_assert);

@@ -1,5 +1,7 @@
 // The names of data types, and their limits.
 
+#include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "frontend/language/language.h"
@@ -14,11 +16,25 @@ namespace {
 
 DType dtype_of(const Call& call) { return to_device_dtype(call.in, call["dtype"], call.describe("dtype")); }
 
-ir::Expr limit(DType type, bool is_highest) {
-  if (type.element() == kUInt64) return ir::constant(is_highest ? -1 : 0, type);
-  if (!type.is_float()) return ir::constant(is_highest ? ir::Range::of(type).max : ir::Range::of(type).min, type);
-  if (type.element() == kFloat8E8M0) return ir::real_constant(is_highest ? HUGE_VAL : 0, type);
-  return ir::real_constant((is_highest ? 1 : -1) * largest_float(type), type);
+/// TileLang's limits are not all those of the types, and kernels were written against its own.
+std::optional<std::array<double, 2>> limits_in_tilelang(DType type) {
+  switch (type.scalar) {
+    case Scalar::BFloat16: return {{-FLT_MAX, FLT_MAX}};
+    case Scalar::Float8E3M4: return {{-31, 31}};
+    case Scalar::Float8E4M3Fnuz: return {{0, 448}};
+    case Scalar::Float8E5M2Fnuz:
+    case Scalar::Float8E4M3B11Fnuz: return {{0, largest_float(type)}};
+    case Scalar::Float8E8M0: return {{0, 0x1p128}};
+    default: return std::nullopt;
+  }
+}
+
+Value limit(DType type, bool is_highest) {
+  const auto limits = limits_in_tilelang(type);
+  if (!limits) return limit_of(type, is_highest);
+  Value result = ir::real_constant(limits->at(is_highest ? 1 : 0), type);
+  if (type.lanes == 1) result.uncut = ir::real_constant(limits->at(is_highest ? 1 : 0), kFloat64);
+  return result;
 }
 
 Value infinity(Call& call) {

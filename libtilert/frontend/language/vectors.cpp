@@ -57,7 +57,7 @@ Native::Body half_of_vector(bool is_high) {
   };
 }
 
-Value combine(Call& call) {
+Value concatenate(Call& call) {
   const int64_t lanes = argument(call, "vec1").type().lanes + argument(call, "vec2").type().lanes;
   return gather(call, {call["vec1"], call["vec2"]}, run_of(0, lanes));
 }
@@ -80,7 +80,7 @@ void define_vectors(Library& library) {
   library.function("T.extract_lane", "vector lane", extract_lane);
   library.function("T.vectorlow", "dtype vec", half_of_vector(false));
   library.function("T.vectorhigh", "dtype vec", half_of_vector(true));
-  library.function("T.vectorcombine", "dtype vec1 vec2", combine);
+  library.function("T.vectorcombine", "dtype vec1 vec2", concatenate);
   library.function("T.Shuffle", "vectors indices", shuffle);
   library.function("T.Broadcast T.broadcast", "value lanes", broadcast);
   library.function("T.vscale", "", [](Call& /*call*/) { return 1; });

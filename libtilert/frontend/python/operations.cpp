@@ -231,7 +231,7 @@ Value unary(Interpreter& in, ast::Operator op, const Value& given) {
   }
   const Value value = underlying(given);
   if (value.expr() != nullptr) {
-    Value result = in.account(typed_unary(op, *value.expr()));
+    Value result = in.account(typed_unary(op, value));
     result.simplified = acts_as_run_time(value);
     return result;
   }

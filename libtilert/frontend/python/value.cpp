@@ -30,14 +30,14 @@ bool Value::is_run_time() const { return expr() != nullptr && !expr()->is(ir::Ex
 std::optional<Int> Value::integer() const {
   if (is_int()) return is_bool() ? Int{std::get<bool>(held_)} : std::get<Int>(held_);
   if (expr() == nullptr || !expr()->as_integer()) return std::nullopt;
-  const int64_t bits = *expr()->as_integer();
+  const int64_t bits = (uncut ? uncut : *expr())->integer;
   return expr()->type() == kUInt64 ? Int{static_cast<uint64_t>(bits)} : Int{bits};
 }
 
 std::optional<double> Value::real() const {
   if (is_float()) return std::get<double>(held_);
   if (const std::optional<Int> whole = integer()) return static_cast<double>(*whole);
-  return expr() == nullptr || is_run_time() ? std::nullopt : std::optional((*expr())->real);
+  return expr() == nullptr || is_run_time() ? std::nullopt : std::optional((uncut ? uncut : *expr())->real);
 }
 
 const std::string* Value::text() const {

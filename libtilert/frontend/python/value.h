@@ -66,6 +66,9 @@ class Value {
   /// Set on a typed constant that came from run-time operands, as `i // 8` does when `i` is below 8. It must go on
   /// acting as a run-time value would, or the types in a kernel would depend on what the simplifier can prove.
   bool simplified = false;
+  /// What a typed expression is before it is cut down to its type, if that may differ: the int32 that C makes of a
+  /// sum of bytes, or the float64 that a constant was written as. A conversion to another type starts from this.
+  ir::Expr uncut;
 
  private:
   std::variant<std::monostate, bool, Int, double, std::shared_ptr<const std::string>, Object*, ir::Expr> held_;

@@ -28,6 +28,13 @@ void refuse_else(const ast::Stmt& loop) {
 }  // namespace
 
 Value Tracer::snapshot(const Value& value, const std::string& name) {
+  // TileLang substitutes what reads no memory, so only what does is cut down to its type here.
+  if (value.uncut && !value.uncut->reads_memory) {
+    const ir::Expr uncut = builder_.snapshot(value.uncut, name);
+    Value kept = ir::same(uncut, value.uncut) ? value : ir::cast(uncut, value.expr()->type());
+    kept.uncut = uncut;
+    return kept;
+  }
   if (value.is_run_time()) return builder_.snapshot(*value.expr(), name);
   if (value.expr() != nullptr && !value.simplified) return from_expr(*value.expr());
   if (value.as<RegionValue>() == nullptr) return value;
