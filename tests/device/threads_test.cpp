@@ -120,16 +120,30 @@ TEST_P(Threads, WaitForThePreviousLaunch) {
   EXPECT_TRUE(y.holds(tabulate(64, [&](int64_t i) { return 2 * x[63 - i]; })));
 }
 
-/// The figures are those of cuRAND's own Philox, run on the host.
+/// The figures are those of cuRAND's own generators, run on the host.
 TEST_P(Threads, DrawCurandsNumbers) {
-  const Tensor words = output(kInt32, {2, 7});
-  const Tensor reals = output(kFloat32, {2, 7});
-  compile("threads.py", "random")({words, reals});
-  EXPECT_TRUE(words.holds({-269083476, 1346313314, 1792721822, -1689334281, -471006414, 1694286176, 989179048,
-                           -2023898540, -1461859693, -1652573640, 1314914284, 1300139291, -945459778, 1888548420}));
-  EXPECT_TRUE(reals.holds({0.365861446, 0.738053024, 0.791749062, 0.45075724, 0.948360741, 1.20992415, -0.727383792,
-                           0.968345165, 0.0623952895, 0.814289169, 0.646116452, -1.23645115, -0.633365827, -1.94818783},
-                          5e-7));
+  const auto expect = [&](const char* generator, const Values& expected_words, const Values& expected_reals) {
+    const Tensor words = output(kInt32, {2, 7});
+    const Tensor reals = output(kFloat32, {2, 7});
+    compile("threads.py", "random", {{"generator", generator}})({words, reals});
+    EXPECT_TRUE(words.holds(expected_words)) << generator;
+    EXPECT_TRUE(reals.holds(expected_reals, 5e-7)) << generator;
+  };
+  expect("curandStatePhilox4_32_10_t",
+         {-269083476, 1346313314, 1792721822, -1689334281, -471006414, 1694286176, 989179048, -2023898540, -1461859693,
+          -1652573640, 1314914284, 1300139291, -945459778, 1888548420},
+         {0.365861446, 0.738053024, 0.791749062, 0.45075724, 0.948360741, 1.20992415, -0.727383792, 0.968345165,
+          0.0623952895, 0.814289169, 0.646116452, -1.23645115, -0.633365827, -1.94818783});
+  expect("curandStateXORWOW_t",
+         {1772402321, 666801368, -1138264394, 1472316309, 1373855426, 1572614512, 545805526, 228226949, 770526977,
+          -103218139, -671994793, -854206945, -1526420950, 1926806900},
+         {0.0926937982, -0.230041862, 0.118893836, 0.755590507, -0.0604982786, 2.09700154, -0.673762143, 0.0351362117,
+          0.538735747, 0.797916141, -0.677619618, -0.100691766, 0.212993837, -1.35606062});
+  expect("curandStateMRG32k3a_t",
+         {-2127272644, -1127353819, -2085610682, -547149175, -1843942311, -2094951046, 264203832, 1777548161, 713780165,
+          1911597629, 1297504124, -75194827, 1695726522, -1837827656},
+         {0.074417159, 0.267384887, 0.345403846, 0.0614538961, 0.324483871, 1.3389958, -0.688810289, 0.226043552,
+          0.5795964, 0.899871972, -0.875772092, -0.223112851, 1.06088472, -1.09971273});
 }
 
 TEST_P(Threads, Print) {

@@ -133,10 +133,10 @@ def two_launches(X: T.Tensor((64,), "int32"), Y: T.Tensor((64,), "int32")):
 
 
 @tilelang.jit
-def random(Words: T.Tensor((2, 7), "int32"), Reals: T.Tensor((2, 7), "float32")):
+def random(Words: T.Tensor((2, 7), "int32"), Reals: T.Tensor((2, 7)), generator="curandStatePhilox4_32_10_t"):
     with T.Kernel(1, threads=2):
         t = T.get_thread_binding()
-        T.rng_init(0x123456789ABC, (1 << 33) + t, 6)
+        T.rng_init(0x123456789ABC, (1 << 33) + t, 6, generator)
         for i in range(7):
             Words[t, i] = T.rng_rand()
         Reals[t, 0] = T.rng_rand_float()
