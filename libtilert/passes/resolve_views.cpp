@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "passes/analysis/divergence.h"
 #include "passes/build.h"
@@ -18,6 +19,9 @@ bool is_composite(const BufferRef& buffer) {
 bool is_resolved_view(const BufferRef& buffer) {
   return buffer->base && (buffer->scope != Scope::Global || is_composite(buffer));
 }
+
+/// A bool would keep only whether its byte is 0.
+DType with_all_bits(DType type) { return type.is_bool() ? kUInt8.with_lanes(type.lanes) : type; }
 
 /// The same bits as elements of a type that is no wider.
 Buffer split_into(Buffer buffer, DType type) {
@@ -69,6 +73,7 @@ class StorageNarrower final : public Rewriter {
  public:
   explicit StorageNarrower(Kernel& kernel) : Rewriter(Definitions::Keep) {
     std::map<BufferRef, std::pair<int, DType>> best;
+    std::set<BufferRef> retyped;
     for (const Touch& touch : touches(kernel.body)) {
       const BufferRef& storage = storage_of(touch.buffer);
       if (storage->scope == Scope::Global) continue;
@@ -81,9 +86,11 @@ class StorageNarrower final : public Rewriter {
                                           : type == storage->type                     ? 1
                                                                                       : 2);
       if (!best.contains(storage) || cost < best[storage].first) best[storage] = {cost, type};
+      if (touch.buffer->type != storage->type) retyped.insert(storage);
     }
-    for (const auto& [storage, choice] : best) {
-      if (choice.second != storage->type) narrowed_[storage] = make_buffer(stored_as(*storage, choice.second));
+    for (const BufferRef& storage : retyped) {
+      const DType type = with_all_bits(best.at(storage).second);
+      if (type != storage->type) narrowed_[storage] = make_buffer(stored_as(*storage, type));
     }
     // Any view can be read and assigned, but an atomic needs storage of its own type.
     walk(kernel.body, [&](const Stmt& stmt) {
@@ -111,7 +118,7 @@ class StorageNarrower final : public Rewriter {
 
 /// The elements of the storage's type that make up one of a composite view.
 std::vector<Element> pieces_of(const Element& element) {
-  const DType stored = storage_of(element.buffer)->type;
+  const DType stored = with_all_bits(storage_of(element.buffer)->type);
   const int count = element.buffer->type.bits() / stored.bits();
   std::vector<Element> pieces(count, {make_buffer(split_into(*element.buffer, stored)), element.indices});
   for (int piece = 0; piece < count; ++piece) {
@@ -125,8 +132,8 @@ std::vector<Element> pieces_of(const Element& element) {
 void store_pieces(const Store& store, Block& out) {
   const std::vector<Element> pieces = pieces_of(store.to);
   const int width = pieces[0].buffer->type.lanes;
-  const Expr bits =
-      let(out, "bits", bitcast(store.value, pieces[0].buffer->type.with_lanes(width * std::ssize(pieces))));
+  const Expr value = cast(store.value, with_all_bits(store.value.type()));
+  const Expr bits = let(out, "bits", bitcast(value, pieces[0].buffer->type.with_lanes(width * std::ssize(pieces))));
   for (int piece = 0; piece < std::ssize(pieces); ++piece) {
     std::vector<Expr> lanes;
     for (int at = 0; at < width; ++at) lanes.push_back(lane(bits, piece * width + at));
@@ -143,7 +150,7 @@ class ViewResolver final : public Rewriter {
     if (!is_composite(from.buffer)) return Rewriter::on_load(std::move(from), type);
     std::vector<Expr> pieces;
     for (const Element& piece : pieces_of(from)) pieces.push_back(Rewriter::on_load(piece, piece.buffer->type));
-    return bitcast(pack(std::move(pieces)), type);
+    return cast(bitcast(pack(std::move(pieces)), with_all_bits(type)), type);
   }
 
   void on_element(Element& element) override {

@@ -41,8 +41,6 @@ std::string mismatch(const ir::Buffer& source, const ir::Buffer& shown, std::str
 ir::BufferRef make_view(const Builder& builder, const ir::BufferRef& source, ir::Buffer shown) {
   if (builder.reducers.contains(source)) throw mistake("the reducer {} cannot have a view", source->name);
   shown.base = ir::storage_of(source);
-  if (shown.type != source->type && (shown.type.is_bool() || source->type.is_bool()))
-    throw unsupported("tilert cannot view bools as another type, or another type as bools").note("use int8");
   return ir::make_buffer(std::move(shown));
 }
 
