@@ -7,6 +7,7 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/operations.h"
 #include "frontend/trace/arithmetic.h"
+#include "frontend/trace/overruns.h"
 #include "frontend/trace/tracer.h"
 #include "ir/printer.h"
 #include "support/integer.h"
@@ -56,6 +57,7 @@ Value kernel(Call& call) {
       end_cluster(builder);
     });
     ir::Kernel& traced = builder.program.kernels.back();
+    grow_overrun_fragments(traced);
     settle_register_requests(traced);
     connect_wgmmas(traced);
     connect_tensor_mmas(traced);
