@@ -26,6 +26,7 @@ TEST_P(Constructs, Blocks) {
 TEST_P(Constructs, Views) {
   check("views_with_strides");
   check("atomics_on_a_view_of_another_type");
+  check("views_of_bools");
 }
 
 TEST_P(Constructs, Vectors) {
@@ -36,9 +37,15 @@ TEST_P(Constructs, Vectors) {
 TEST_P(Constructs, Layouts) {
   check("iterations_run_where_their_layout_says");
   check("a_wide_access_takes_neighbours_in_memory");
+  check("a_fragment_grows_to_the_loop_that_fills_it");
 }
 
-TEST_P(Constructs, Shifts) { check("a_shift_past_a_narrow_type_widens"); }
+TEST_P(Constructs, Arithmetic) {
+  check("narrow_integers_are_computed_in_32_bits");
+  check("bits_are_lost_where_that_is_the_point");
+  check("bools_count");
+  check("constants_are_rounded_last");
+}
 
 TEST_P(Constructs, Schedulers) { check("schedulers_of_ones_own"); }
 

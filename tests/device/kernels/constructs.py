@@ -114,6 +114,25 @@ def check_atomics_on_a_view_of_another_type(Z: Ints, R: Reals, three: T.int32):
 
 
 @T.prim_func
+def check_views_of_bools(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=32):
+        flags, words = T.alloc_shared((128,), T.bool), T.alloc_shared((32,), T.int32)
+        own = T.alloc_local((4,), T.bool)
+        tx = T.get_thread_binding()
+        for i in T.Parallel(128):
+            flags[i] = i % 4 != three
+        assert T.view(flags, (32,), T.int32)[31 - tx] == 0x00010101
+        words[tx] = 0x07000500
+        T.view(words, (128,), T.bool)[4 * tx] = True
+        assert words[tx] == 0x07000501 and T.view(words, (128,), T.bool)[4 * tx + three]
+        T.view(own, (1,), T.int32)[0] = three << 9
+        assert own[1] and not own[0] and T.view(own, dtype=T.int8)[1] == 6
+        T.view(Z, (2048,), T.bool)[4 * tx + 1] = own[1]
+    with T.Kernel(1, threads=32):
+        assert Z[T.get_thread_binding()] == 256
+
+
+@T.prim_func
 def check_one_thread_moves_vectors(Z: Ints, R: Reals, three: T.int32):
     with T.Kernel(1, threads=32):
         for i in T.Parallel(512):
@@ -149,10 +168,67 @@ def check_slices_are_vectors(Z: Ints, R: Reals, three: T.int32):
 
 
 @T.prim_func
-def check_a_shift_past_a_narrow_type_widens(Z: Ints, R: Reals, three: T.int32):
+def check_narrow_integers_are_computed_in_32_bits(Z: Ints, R: Reals, three: T.int32):
+    """The values are those of the scalar CUDA code that TileLang 0.1.13 generates."""
     with T.Kernel(1, threads=1):
-        assert (T.uint16(three << 14) << 16) + T.uint16(three) == 0xC0000003
-        assert T.uint8(three) << 7 == 128
+        a, b, c = T.uint8(Z[0] + 200), T.uint8(Z[1] + 100), T.int8(Z[2] - 128)
+        high, low = T.uint16(Z[3] + 0xC000), T.uint16(Z[4] + 3)
+        assert a + b == 300 and b - a == -100 and c * c == 16384 and T.float32(a * b) == 20000
+        assert (a + b) >> 1 == 150 and (a + b) // b == 3 and T.max(a + b, a) == 300 and a < a + b
+        assert a << 8 | b == 51300 and (high * high * low + low) & 0xFFFF == 3
+        assert -c == 128 and T.abs(c) == 128 and T.Select(b < a, a + b, a) == 300
+        assert T.int8(a + b) == 44 and T.reinterpret(a + b, T.int8) == 44 and T.if_then_else(b < a, a + b, a) == 44
+        named, loaded = a + b, a + T.uint8(Z[1] + 100)
+        Z[a + b] = named
+        Z[5] = ~a
+        Z[6] = high << 16 | low
+        assert Z[300] == 300 and Z[5] == -201 and Z[6] == -0x3FFFFFFD
+        assert loaded == 44 and T.uint8(200) + T.uint8(100) == 44
+
+
+@T.prim_func
+def check_bits_are_lost_where_that_is_the_point(Z: Ints, R: Reals, three: T.int32):
+    """The values are those of TileLang's vector code."""
+    with T.Kernel(1, threads=1):
+        a, b = T.uint8(Z[0] + 0xC9), T.int8(Z[1] + 0x59)
+        assert T.uint8(a + a) == 0x92 and (a << 4) >> 4 == 9 and (b << 4) >> 4 == -7
+        assert T.extract_lane(T.uint8x2(a, 1) + T.uint8x2(a, 1), 0) == 0x92
+
+
+@T.prim_func
+def check_bools_count(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=1):
+        yes, no = Z[0] == 0, Z[1] == 1
+        assert yes + yes == 2 and no - yes == -1 and (yes + yes + yes) * 0.5 == 1.5 and (yes + yes) & 1 == 0
+        assert yes < yes + yes and (yes + yes and yes) and T.if_then_else(yes - yes, 1, 2) == 2
+        named, loaded = yes + yes, yes + (Z[1] == 0)
+        Z[2] = named
+        assert Z[2] == 2 and loaded == 1
+
+
+@T.prim_func
+def check_constants_are_rounded_last(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=1):
+        one, tenth = R[0] + 1, T.float16(0.1)
+        assert tenth * one == 0.1 and T.float32(tenth * T.float16(one)) == 0.0999755859375
+        assert T.max_value(T.bfloat16) * one == T.max_value(T.float32) and T.min_value("float8_e3m4") * one == -31
+        assert T.float32(T.max_value(T.bfloat16) * T.bfloat16(one)) == T.infinity(T.float32)
+        assert T.int32(one / R[1] * 0) == 0 and 0 / R[1] == 0
+        assert T.int64((Z[0] + 3_000_000) * 4096 + Z[1]) == 12_288_000_000
+
+
+@T.prim_func
+def check_a_fragment_grows_to_the_loop_that_fills_it(Z: Ints, R: Reals, three: T.int32):
+    with T.Kernel(1, threads=32):
+        short, total = T.alloc_fragment((2,), T.int32), T.alloc_fragment((1,), T.int32)
+        for i in T.Parallel(200):
+            short[i] = i * three
+        for i in T.Parallel(200):
+            Z[i] = short[i]
+        T.reduce_sum(short, total)
+        assert total[0] == 3
+    with T.Kernel(1, threads=200):
+        assert Z[T.get_thread_binding()] == 3 * T.get_thread_binding()
 
 
 @T.prim_func
