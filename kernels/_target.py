@@ -3,6 +3,7 @@
 import tilelang.language as T
 import torch
 from tilelang.carver.arch import driver
+from tilelang.rocm.target import target_is_rdna
 from tilelang.utils.target import determine_target
 
 
@@ -12,6 +13,10 @@ def on_gpu():
 
 def on_amd():
     return determine_target("auto") == "hip"
+
+
+def on_rdna() -> bool:
+    return target_is_rdna(None)
 
 
 def on_hopper():

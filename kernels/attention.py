@@ -12,7 +12,7 @@ import math
 
 import tilelang
 import tilelang.language as T
-from _target import by_target, follow_previous_kernel, multiprocessors, shared_kib
+from _target import by_target, follow_previous_kernel, multiprocessors, on_rdna, shared_kib
 
 FAST_MATH = {"tl.enable_fast_math": True}
 
@@ -27,7 +27,7 @@ def space(heads, dim, **_):
         gpu.insert(0, (64, 32 if dim <= 128 else 16, 1, 128))
     elif shared_kib() < 128 and dim > 128:
         gpu.reverse()
-    amd = [(128, 64 if dim <= 64 else 32, 2, 256), (64, 32, 2, 128)] if dim <= 128 else []
+    amd = [(128, 64 if dim <= 64 and not on_rdna() else 32, 2, 256), (64, 32, 2, 128)] if dim <= 128 else []
     amd += [(32, 32, 2, 256), (64, 16, 2, 128)]
     cpu = [(64, 128, 0, 128), (128, 256, 0, 128), (32, 64, 0, 128)]
     return [{"tiling": tiling} for tiling in by_target(hopper, gpu, cpu, amd)]

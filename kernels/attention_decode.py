@@ -11,7 +11,7 @@ import tilelang
 import tilelang.language as T
 from _decode import Tiling, decode, keys_in_a_tile, space_of
 from _rows import FAST_MATH
-from _target import by_target, on_gpu
+from _target import by_target, on_gpu, on_rdna
 
 KIB = 1024
 
@@ -27,6 +27,8 @@ def candidates(heads, dim, kv_heads, page_size):
     hopper = [*few_blocks, (16, 32, 32, 4, 32), (16, 16, 32, 4, 32), (16, 32, 32, 6, 24)]
     gpu = [(16, 64, 128, 2, 64), (16, 32, 32, 3, 48), (16, 128, 128, 1, 128), (16, 16, 32, 4, 32)]
     amd = [(16, 64, 128, 2, 0), (16, 64, 256, 2, 0), (16, 32, 64, 4, 0)]
+    if on_rdna() and 64 < dim <= 128:  # It has half the registers.
+        amd.insert(0, (16, 32, 128, 2, 0))
     tilings = []
     for block_H, keys, threads, resident, kib in by_target(hopper, gpu, None, amd):
         block_N = keys_in_a_tile(max(keys // 2, 16) if dim > 128 else keys, page_size)

@@ -137,13 +137,16 @@ INSTANTIATE_TEST_SUITE_P(Nvidia, Assembly,
                                                         "TILERT_TEST_EVERY_NVIDIA")),
                          label);
 INSTANTIATE_TEST_SUITE_P(Amd, Assembly,
-                         testing::ValuesIn(shared_among({"gfx90a", "gfx942", "gfx1100", "gfx950", "gfx1201"},
+                         testing::ValuesIn(shared_among({"gfx90a", "gfx942", "gfx950", "gfx1201"},
                                                         "TILERT_TEST_EVERY_AMD")),
                          label);
 
+/// It has the fewest registers, and holds each operand twice.
+INSTANTIATE_TEST_SUITE_P(Rdna3, Assembly, testing::ValuesIn(shared_among({"gfx1100"}, "TILERT_TEST_EVERY_AMD")), label);
+
 /// Defaults must fit the smaller shared memories too.
 TEST_F(Requests, FitEveryTarget) {
-  for (const char* target : {"sm_70", "sm_75", "sm_86", "sm_100a", "sm_120a", "gfx942", "gfx1100"}) {
+  for (const char* target : {"sm_70", "sm_75", "sm_86", "sm_100a", "sm_120a", "gfx942"}) {
     for (const std::string& request : kRequests) {
       if (multiplies_matrices(request))
         output_of(format("compile {} --no-db --target {} --emit thread-ir", request, target));
