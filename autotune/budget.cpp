@@ -12,6 +12,11 @@ Budget::Budget(const Search& search, Seconds spent)
       grace_(std::max(whole_, search.least_grace)),
       start_(after(Clock::now(), -spent)) {}
 
+Seconds Budget::for_one_compile(double part) const {
+  constexpr Seconds kOrdinaryCompile{0.5};
+  return std::max(share(part), kOrdinaryCompile);
+}
+
 Clock::time_point Budget::end_of(double part, Seconds reserve) const {
   return is_set_ ? after(start_, share(part) - reserve) : kNever;
 }

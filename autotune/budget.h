@@ -15,6 +15,8 @@ class Budget {
 
   /// That share of it; years, if the search has no budget.
   Seconds share(double part) const { return whole_ * part; }
+  /// The same, but no less than an ordinary compile takes.
+  Seconds for_one_compile(double part) const;
   /// When that share will be spent, less `reserve`.
   Clock::time_point end_of(double part, Seconds reserve = {}) const;
   /// When even what a search cannot do without is given up: the reference, a candidate that passes, the winner's

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "artifact/spelling.h"
+#include "autotune/budget.h"
 #include "autotune/request.h"
 #include "compiler/back_end.h"
 #include "compiler/large_stack.h"
@@ -15,11 +16,25 @@
 namespace tilert::autotune {
 namespace {
 
+/// Traces a configuration to learn something of the space. That is not worth much of the budget, so it gives nothing
+/// if that takes long.
+std::optional<ir::Program> probe(const Search& search, const Parameters& configuration) {
+  constexpr double kMostOfBudget = 0.1;
+  const Patience patience{.deadline = after(Clock::now(), Budget(search).for_one_compile(kMostOfBudget)),
+                          .stop = OnLeash::current().stop};
+  std::optional<ir::Program> program;
+  try {
+    patience.bear_with([&] { program = trace(configured(search.request, configuration)).program; });
+  } catch (const Error&) {
+    heed_leash();
+    if (!patience.is_past_deadline()) throw;
+  }
+  return program;
+}
+
 /// What a parameter is judged by.
 struct Outline {
-  explicit Outline(const compiler::Request& request) {
-    const ir::Program program = trace(request).program;
-    signature = compiler::signature_of(program);
+  explicit Outline(const ir::Program& program) : signature(compiler::signature_of(program)) {
     for (const ir::Kernel& kernel : program.kernels) {
       threads.push_back(kernel.threads);
       for (const ir::Allocation& allocation : kernel.allocations) tiles.push_back(allocation.buffer->extents());
@@ -38,11 +53,12 @@ struct Outline {
 };
 
 /// The default first. None if the parameter is not one to tune.
-std::vector<int64_t> values_to_try(const compiler::Request& request, const Outline& usual, const std::string& name,
-                                   int64_t value) {
+std::vector<int64_t> values_to_try(const Search& search, const Outline& usual, const std::string& name, int64_t value) {
   for (const int64_t other : {value * 2, value / 2}) {
     try {
-      const Outline changed(configured(request, {{name, std::to_string(other)}}));
+      const std::optional<ir::Program> program = probe(search, {{name, std::to_string(other)}});
+      if (!program) continue;
+      const Outline changed(*program);
       if (!runtime::takes_same_arguments(changed.signature, usual.signature)) return {};
       if (changed.threads != usual.threads || changed.tiles != usual.tiles)
         return {value, value * 2, std::max<int64_t>(value / 2, 1)};
@@ -54,14 +70,14 @@ std::vector<int64_t> values_to_try(const compiler::Request& request, const Outli
   return {};
 }
 
-std::vector<Parameters> derived_candidates(const compiler::Request& request, const frontend::Entry& entry) {
+std::vector<Parameters> derived_candidates(const Search& search, const frontend::Entry& entry) {
   constexpr size_t kMostAxes = 7;
-  const Outline usual(request);
+  const Outline usual(trace(search.request).program);
   Grid<std::string> grid;
   for (const auto& [name, default_text] : entry.parameters) {
     const std::optional<int64_t> value = positive_integer(default_text.value_or(""));
-    if (!value || request.parameters.contains(name) || grid.size() == kMostAxes) continue;
-    for (const int64_t each : values_to_try(request, usual, name, *value)) grid[name].push_back(std::to_string(each));
+    if (!value || search.request.parameters.contains(name) || grid.size() == kMostAxes) continue;
+    for (const int64_t each : values_to_try(search, usual, name, *value)) grid[name].push_back(std::to_string(each));
   }
   return combinations(grid);
 }
@@ -76,16 +92,19 @@ std::vector<Parameters> declared_candidates(const compiler::Request& request, co
   return candidates;
 }
 
-void check_names(const std::vector<Parameters>& candidates, const compiler::Request& request,
-                 const frontend::Entry& entry) {
+void check_names(const std::vector<Parameters>& candidates, const Search& search, const frontend::Entry& entry) {
   std::set<std::string> known;
   for (const frontend::Entry::Parameter& parameter : entry.parameters) known.insert(parameter.name);
   for (const Parameters& candidate : candidates) {
     for (const auto& [name, value] : candidate) {
-      if (request.parameters.contains(name))
+      if (search.request.parameters.contains(name))
         fail(ErrorCode::InvalidArgument, "'{}' is both fixed and in the space; keep one of the two", name);
-      // It may yet be a global or the parameter of an inner function, which only evaluation can tell.
-      if (known.insert(name).second) trace(configured(request, candidate));
+      try {
+        // It may yet be a global or the parameter of an inner function, which only evaluation can tell.
+        if (known.insert(name).second) probe(search, candidate);
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::InvalidArgument) throw;  // Any other is that candidate's alone.
+      }
     }
   }
 }
@@ -108,9 +127,9 @@ frontend::Entry entry_of(const compiler::Request& request) {
 std::vector<Parameters> candidates_of(const Search& search, const frontend::Entry& entry) {
   std::vector<Parameters> candidates = search.candidates;
   if (candidates.empty()) candidates = declared_candidates(search.request, entry);
-  if (candidates.empty()) candidates = derived_candidates(search.request, entry);
+  if (candidates.empty()) candidates = derived_candidates(search, entry);
   drop_repeats(candidates);
-  check_names(candidates, search.request, entry);
+  check_names(candidates, search, entry);
   return candidates;
 }
 

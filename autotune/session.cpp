@@ -237,10 +237,7 @@ class Tuner::Session {
     return ordering.get(patience());
   }
 
-  Seconds hold_up() const {
-    constexpr Seconds kUsualCompile{0.5};
-    return std::max(budget_.share(kMostForOneCompile), kUsualCompile);
-  }
+  Seconds hold_up() const { return budget_.for_one_compile(kMostForOneCompile); }
 
   Race::Rules rules_of_race(Journal& journal) {
     const size_t samples = search_.check_other_sizes ? OtherSizes::samples_in(surroundings_) : 0;

@@ -552,6 +552,24 @@ TEST_F(Tuning, ACandidateThatCompilesForeverEndsWithTheBudgetOrOnCancellation) {
   EXPECT_EQ(error_of([&] { Tuner(endless, search).tune({{"n", 48}}); }), "error: the work was cancelled");
 }
 
+TEST_F(Tuning, ACandidateTooLargeToBeStoppedIsLeftToAWorker) {
+  Facilities apart = facilities();
+  apart.worker = WorkerOptions{"/no/such/tilert"};
+  apart.compile = [](const compiler::Request& request) {
+    if (request.parameters.contains("cost")) heed_leash_before_long_step();
+    return compiler::compile(request);
+  };
+  const store::Tuning tuning = Tuner(apart, search_of({{{"cost", "2"}}, {{"tile", "8"}}})).tune({{"n", 48}}).tuning;
+  EXPECT_EQ(outcomes(tuning), "compile failed, timed");
+  EXPECT_THAT(tuning.trials[0].reason, HasSubstr("cannot start the worker /no/such/tilert"));
+}
+
+TEST_F(Tuning, ABadValueOfAGlobalFailsOnlyItsCandidate) {
+  std::string text = "PARTS = 1\n" + std::string(kSubtract);
+  text.replace(text.find("n // tile"), 9, "n // (tile // PARTS)");
+  EXPECT_EQ(outcomes(tune(search_of({{{"PARTS", "0"}}, {{"PARTS", "1"}}}, {}, text))), "compile failed, timed");
+}
+
 TEST_F(Tuning, TheConstraintsOfAHugeSpaceGiveWayToTheBudget) {
   Search search = with_no_time(search_of({}));
   for (int cost = 2; cost < 2000; ++cost) search.candidates.push_back({{"cost", std::to_string(cost)}});
