@@ -23,6 +23,15 @@ Error needs_tracing(std::string_view what) {
       .note("decorate this function with @T.macro, or with @T.prim_func if it is the kernel");
 }
 
+/// How many targets each face one element of a tuple, if all do.
+size_t count_pairs(const ast::Expr& targets, const ast::Expr& values) {
+  const auto is_starred = [](const ast::Expr& each) { return each.is(ExprKind::Starred); };
+  const bool are_paired =
+      targets.is_sequence() && values.is(ExprKind::Tuple) && targets.operands.size() == values.operands.size() &&
+      std::ranges::none_of(targets.operands, is_starred) && std::ranges::none_of(values.operands, is_starred);
+  return are_paired ? values.operands.size() : 0;
+}
+
 }  // namespace
 
 Value Evaluator::run_function(const ast::Function& function) {
@@ -138,7 +147,13 @@ void Evaluator::store(const Value& object, const Value& index, const Value& valu
 void Evaluator::annotate(const ast::Stmt& /*stmt*/) {}
 
 Flow Evaluator::assignment(const ast::Stmt& stmt) {
-  const Value value = evaluate(stmt.value, stmt.targets[0].is(ExprKind::Name) ? stmt.targets[0].text : "");
+  const ast::Expr& target = stmt.targets[0];
+  const auto name_of = [](const ast::Expr& each) { return each.is(ExprKind::Name) ? each.text : ""; };
+  // In `a, b = f(), g()` each call is told the name of its own result.
+  const size_t pairs = count_pairs(target, stmt.value);
+  Values paired;
+  for (size_t at = 0; at < pairs; ++at) paired.push_back(evaluate(stmt.value[at], name_of(target[at])));
+  const Value value = paired.empty() ? evaluate(stmt.value, name_of(target)) : make_tuple(in_, std::move(paired));
   if (value.as<Construct>() != nullptr && stmt.targets.size() == 1) return leave_open(stmt, value);
   // As one unpacking, so that a run-time value is read once, before any target is written.
   stmt.targets.size() > 1 ? unpack({.operands = stmt.targets}, Values(stmt.targets.size(), value))
