@@ -22,11 +22,29 @@ constexpr const char* kScope = R"(
 import tilelang
 import tilelang.language as T
 from tilelang.cuda.intrinsics import *
+from tilelang.rocm.intrinsics import *
 )";
+
+/// What is shown for each name that takes other arguments than a tile or two indices.
+std::string usual_form(const std::string& name) {
+  static const std::map<std::string, std::string> kForms{
+      {"get_swizzle_layout", "lambda i, j: get_swizzle_layout(i, j, tile.shape[-1], tile.dtype)"},
+      {"make_fully_replicated_layout_fragment", "make_fully_replicated_layout_fragment(tile, 32)"},
+      {"metal_ct_store_index_map", "metal_ct_store_32x16_to_16x32_layout"},
+  };
+  const auto found = kForms.find(name);
+  return found != kForms.end() ? found->second : name;
+}
 
 /// The name of an index map has two, as in "mma_store_32x8_to_shared_16x16_layout".
 std::vector<Shape> shapes_in(const std::string& name) {
+  static const std::map<std::string, std::vector<Shape>> kUnsaid{{"mma_store_index_map", {{32, 8}, {16, 16}}},
+                                                                 {"mma_store_index_map_fp64", {{32, 2}, {8, 8}}},
+                                                                 {"mfma_store_index_map", {{64, 4}, {16, 16}}},
+                                                                 {"mfma_store_index_map_32x32", {{64, 16}, {32, 32}}}};
+  if (const auto found = kUnsaid.find(name); found != kUnsaid.end()) return found->second;
   std::vector<Shape> shapes;
+  if (name.find_first_of(" (") != std::string::npos) return shapes;
   for (const std::string& word : split_words(name, "_")) {
     Shape shape(2);
     char times = 0;
@@ -54,8 +72,11 @@ Table from_elements(Interpreter& in, const Value& function, const Shape& shape) 
 Table from_lanes(Interpreter& in, const Value& function, const Shape& lanes, const Shape& shape) {
   const auto [rows, columns] = results_of(in, function, lanes);
   Table table{.shape = shape};
-  for (int64_t at = 0; at < product(lanes); ++at)
-    table.holders.push_back({rows[at] * shape[1] + columns[at], at / lanes[1], at % lanes[1]});
+  for (int64_t at = 0; at < product(lanes); ++at) {
+    const Table::Holder holder{rows[at] * shape[1] + columns[at], at / lanes[1], at % lanes[1]};
+    // Some maps take no slot, and only say where each lane points.
+    if (holder.slot == 0 || holder.element != table.holders.back().element) table.holders.push_back(holder);
+  }
   return table;
 }
 
@@ -85,9 +106,7 @@ Table layout_table(Interpreter& in, const Layout& layout, DType type) {
   return table;
 }
 
-}  // namespace
-
-Table named_layout(const std::string& expression, const ir::BufferRef& tile, const Target& target) {
+Table table_of(const std::string& expression, const ir::BufferRef& tile, const Target& target) {
   const Source source{std::make_shared<SourceFile>(SourceFile{"<layouts>", kScope})};
   Interpreter in(standard_library(), source, {{"layout", expression}}, target);
   const Value buffer = in.make<BufferValue>(tile);
@@ -104,6 +123,12 @@ Table named_layout(const std::string& expression, const ir::BufferRef& tile, con
   value = call(in, value, {shapes_in(expression).empty() ? Values{buffer} : Values()});
   if (value.as<Layout>() == nullptr) wrong_type(value, format("what {} gives", expression), "a layout");
   return layout_table(in, *value.as<Layout>(), tile->type);
+}
+
+}  // namespace
+
+Table named_layout(const std::string& expression, const ir::BufferRef& tile, const Target& target) {
+  return table_of(usual_form(expression), tile, target);
 }
 
 }  // namespace tilert::frontend
