@@ -45,7 +45,7 @@ class Call {
   }
 
   /// Throws unless the callee has the call's types, but for the spaces of pointers and the widths of literals.
-  void make(llvm::Function* callee) {
+  Value* make(llvm::Function* callee) {
     llvm::FunctionType* wanted = callee->getFunctionType();
     for (unsigned position = 0; position < std::min<size_t>(arguments_.size(), wanted->getNumParams()); ++position)
       arguments_[position] = adapted(position, wanted->getParamType(position));
@@ -60,7 +60,7 @@ class Call {
     }
     llvm::CallInst* call = b_.CreateCall(callee, arguments_);
     call->setCallingConv(callee->getCallingConv());
-    finish(call);
+    return call;
   }
 
   void make_in_c(Value* code) {
@@ -75,6 +75,11 @@ class Call {
     finish(call);
   }
 
+  void finish(Value* result) {
+    if (op_.result)
+      emitter_.define(op_.result, b_.CreateBitCast(result, emitter_.arithmetic().type_of(op_.result.type())));
+  }
+
  private:
   Value* adapted(unsigned position, llvm::Type* wanted) {
     Value* given = arguments_[position];
@@ -83,11 +88,6 @@ class Call {
     const unsigned bits = wanted->isIntegerTy() ? wanted->getIntegerBitWidth() : 0;
     const bool fits = literal && bits > 0 && (llvm::isIntN(bits, *literal) || llvm::isUIntN(bits, *literal));
     return fits ? b_.CreateSExtOrTrunc(b_.getInt64(*literal), wanted) : given;
-  }
-
-  void finish(Value* result) {
-    if (op_.result)
-      emitter_.define(op_.result, b_.CreateBitCast(result, emitter_.arithmetic().type_of(op_.result.type())));
   }
 
   Emitter& emitter_;
@@ -122,6 +122,32 @@ llvm::Function* find_intrinsic(const Unit& unit, const std::string& name, llvm::
   if (name != Intrinsic::getBaseName(id) && name != intrinsic->getName())
     fail(ErrorCode::Compile, "{} is called as {}, which is {}", name, spell(type), intrinsic->getName().str());
   return intrinsic;
+}
+
+bool is_short_float(DType type) { return type.element() == kFloat16 || type.element() == kBFloat16; }
+
+/// For a CPU, LLVM would convert floats of 16 bits by calls of a compiler's own library. So an arithmetic intrinsic
+/// takes them as float64, and its result is rounded. Returns false for any other call.
+bool call_widened(Emitter& emitter, const Unit& unit, const ir::CallFunction& op, Intrinsic::ID id) {
+  const bool is_arithmetic = llvm::isTriviallyVectorizable(id) && id != Intrinsic::is_fpclass;
+  if (!unit.target.runs_on_host() || !is_arithmetic || !op.result ||
+      std::ranges::none_of(op.arguments, is_short_float, &ir::Expr::type))
+    return false;
+  const auto wide = [](DType type) { return is_short_float(type) ? kFloat64.with_lanes(type.lanes) : type; };
+  ir::CallFunction widened = op;
+  for (ir::Expr& argument : widened.arguments) argument = ir::cast(argument, wide(argument.type()));
+  widened.result = ir::variable("wide", wide(op.result.type()));
+  Call call(emitter, widened);
+  Value* result = call.make(find_intrinsic(unit, Intrinsic::getBaseName(id).str(), call.type()));
+  emitter.define(op.result, emitter.arithmetic().cast({result, widened.result.type()}, op.result.type()));
+  return true;
+}
+
+/// What LLVM's complaints call it: "sqrt" for llvm.sqrt.f32, and the whole name of a function.
+std::string_view stem_of(std::string_view function) {
+  const Intrinsic::ID id =
+      function.starts_with("llvm.") ? Intrinsic::lookupIntrinsicID(function) : Intrinsic::not_intrinsic;
+  return id == Intrinsic::not_intrinsic ? function : std::string_view(Intrinsic::getBaseName(id).split('.').second);
 }
 
 Value* field_of(Builder& b, Value* base, size_t offset) { return b.CreateConstGEP1_64(b.getInt8Ty(), base, offset); }
@@ -178,7 +204,8 @@ bool call_linked(Emitter& emitter, const Unit& unit, const ir::CallFunction& op)
       op.linkage == ir::Linkage::Function ? unit.module.getFunction(linked_name(op.function)) : nullptr;
   if (op.linkage == ir::Linkage::Intrinsic || linked != nullptr) {
     Call call(emitter, op);
-    call.make(linked != nullptr ? linked : find_intrinsic(unit, op.function, call.type()));
+    llvm::Function* callee = linked != nullptr ? linked : find_intrinsic(unit, op.function, call.type());
+    if (!call_widened(emitter, unit, op, callee->getIntrinsicID())) call.finish(call.make(callee));
     return true;
   }
   if (unit.target.runs_on_host()) return false;
@@ -205,7 +232,7 @@ Error blame_calls(const Error& error, const ir::Program& program, const Target& 
     ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
       const auto* call = stmt.as<ir::CallFunction>();
       const bool is_llvm = call != nullptr && (call->linkage == ir::Linkage::Intrinsic || !program.libraries.empty());
-      if (is_llvm && (suspect == nullptr || reason.find(call->function) != std::string::npos)) suspect = &stmt;
+      if (is_llvm && (suspect == nullptr || reason.find(stem_of(call->function)) != std::string::npos)) suspect = &stmt;
     });
   }
   if (suspect == nullptr || error.code() != ErrorCode::Internal) return error;

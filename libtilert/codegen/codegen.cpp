@@ -7,6 +7,7 @@
 #include "codegen/calls.h"
 #include "codegen/capabilities.h"
 #include "codegen/host/host.h"
+#include "codegen/host/loader.h"
 #include "codegen/libraries.h"
 #include "codegen/machine.h"
 #include "codegen/nvptx/errata.h"
@@ -39,7 +40,9 @@ std::string translate(const ir::Program& program, const Target& target, Output o
     inline_libraries(module, program);
   };
   try {
-    return compile_module(machine_of(program, target), output, fill);
+    std::string code = compile_module(machine_of(program, target), output, fill);
+    if (output == Output::Object && target.runs_on_host()) require_loadable(code);
+    return code;
   } catch (const Error& error) {
     throw blame_calls(error, program, target);
   }

@@ -3,9 +3,11 @@
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+#include <llvm/Object/ObjectFile.h>
 
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "codegen/machine.h"
 #include "support/error.h"
@@ -14,6 +16,37 @@ namespace tilert::codegen {
 namespace {
 
 namespace orc = llvm::orc;
+
+template <class Signature>
+orc::ExecutorAddr address_of(Signature* function) {
+  return orc::ExecutorAddr::fromPtr(function);
+}
+
+/// All that generated code may call: the first three anywhere, and the rest where the CPU has no such instruction.
+const std::map<std::string, orc::ExecutorAddr, std::less<>>& c_library() {
+  static const auto* const kFunctions = new std::map<std::string, orc::ExecutorAddr, std::less<>>{
+      {"memcpy", address_of(memcpy)},
+      {"memmove", address_of(memmove)},
+      {"memset", address_of(memset)},
+      {"floorf", address_of(floorf)},
+      {"ceilf", address_of(ceilf)},
+      {"truncf", address_of(truncf)},
+      {"rintf", address_of(rintf)},
+      {"fminf", address_of(fminf)},
+      {"fmaxf", address_of(fmaxf)},
+      {"fmaf", address_of(fmaf)},
+      {"ldexpf", address_of(ldexpf)},
+      {"floor", address_of<double(double)>(floor)},
+      {"ceil", address_of<double(double)>(ceil)},
+      {"trunc", address_of<double(double)>(trunc)},
+      {"rint", address_of<double(double)>(rint)},
+      {"fmin", address_of<double(double, double)>(fmin)},
+      {"fmax", address_of<double(double, double)>(fmax)},
+      {"fma", address_of<double(double, double, double)>(fma)},
+      {"ldexp", address_of<double(double, int)>(ldexp)},
+  };
+  return *kFunctions;
+}
 
 /// Each has a session of its own, so that modules share no symbols and no lock.
 class LinkedObject final : public host::Module {
@@ -24,7 +57,7 @@ class LinkedObject final : public host::Module {
   ~LinkedObject() override { llvm::consumeError(session_.endSession()); }
 
   void add(std::string_view object) {
-    check(library_.define(orc::absoluteSymbols(c_library())));
+    check(library_.define(orc::absoluteSymbols(offered_symbols())));
     check(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(object, "the kernel's code")));
   }
 
@@ -33,25 +66,10 @@ class LinkedObject final : public host::Module {
   }
 
  private:
-  /// All that generated code calls: the first three anywhere, and the rest where the CPU has no such instruction.
-  orc::SymbolMap c_library() {
+  orc::SymbolMap offered_symbols() {
     orc::SymbolMap symbols;
-    const auto offer = [&](const char* name, auto* function) {
-      symbols[session_.intern(name)] = orc::ExecutorSymbolDef::fromPtr(function, llvm::JITSymbolFlags::Exported);
-    };
-    offer("memcpy", memcpy);
-    offer("memmove", memmove);
-    offer("memset", memset);
-    offer("floorf", floorf);
-    offer("ceilf", ceilf);
-    offer("fmaf", fmaf);
-    offer("truncf", truncf);
-    offer("rintf", rintf);
-    offer("trunc", static_cast<double (*)(double)>(trunc));
-    offer("rint", static_cast<double (*)(double)>(rint));
-    offer("floor", static_cast<double (*)(double)>(floor));
-    offer("ceil", static_cast<double (*)(double)>(ceil));
-    offer("fma", static_cast<double (*)(double, double, double)>(fma));
+    for (const auto& [name, address] : c_library())
+      symbols[session_.intern(name)] = {address, llvm::JITSymbolFlags::Exported};
     return symbols;
   }
 
@@ -73,6 +91,16 @@ class LinkedObject final : public host::Module {
 };
 
 }  // namespace
+
+void require_loadable(std::string_view object) {
+  const auto file = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({object, "the kernel's code"}));
+  for (const llvm::object::SymbolRef& symbol : file->symbols()) {
+    if ((llvm::cantFail(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) == 0) continue;
+    const std::string_view name = llvm::cantFail(symbol.getName());
+    if (name != "_GLOBAL_OFFSET_TABLE_" && !c_library().contains(name))
+      bug(format("LLVM makes it a call of {}, which no kernel can reach", name));
+  }
+}
 
 std::unique_ptr<host::Module> load_object(std::string_view object) {
   initialize_llvm();

@@ -7,6 +7,9 @@
 
 namespace tilert::codegen {
 
+/// Throws an Internal error if an object that LLVM has just made calls a function that a loader may not offer.
+void require_loadable(std::string_view object);
+
 /// A host::Loader that links the object in memory. It throws an InvalidArgument error if `object` is not one.
 std::unique_ptr<host::Module> load_object(std::string_view object);
 

@@ -72,6 +72,7 @@ _OTHERS = {
 }
 # Of LLVM's intrinsics, those that it would turn into calls of a C library.
 _FROM_LLVM = "exp exp2 exp10 log log2 log10 sin cos tan asin acos atan sinh cosh tanh atan2 pow round nearbyint"
+_TO_INTEGERS = {"lround": "round", "llround": "round", "lrint": "rint", "llrint": "rint"}
 
 
 def _entry(name):
@@ -110,17 +111,35 @@ def find_function(name):
     return call
 
 
+def _intrinsic(stem):
+    """The kinds of its result and of its operands, where "same" is the first operand's type; and the function."""
+    if stem in _FROM_LLVM.split():
+        count, function = _MATH[stem]
+        return ["same", "float"] + ["same"] * (count - 1), function
+    if stem in _TO_INTEGERS:
+        return ["int", "float"], _MATH[_TO_INTEGERS[stem]][1]
+    if stem == "powi":
+        return ["same", "float", "int"], lambda x, n: T.pow(T.cast(x, "float64"), T.cast(n, "float64"))
+    return None
+
+
 def find_intrinsic(name):
-    stem = name.split(".")[1] if name.startswith("llvm.") else None
-    if stem not in _FROM_LLVM.split():
+    known = _intrinsic(name.split(".")[1]) if name.startswith("llvm.") else None
+    if known is None:
         return None
-    count, function = _MATH[stem]
+    kinds, function = known
 
     def call(dtype, *arguments):
         given = [getattr(argument, "dtype", "float32") for argument in arguments]
-        assert given == [dtype] * count and "float" in dtype, (
-            f"{name} takes {count} floats of the type that it returns, but is asked for {dtype} ({', '.join(given)})"
+        types = [dtype or "void", *given]
+        fits = len(types) == len(kinds) and all(
+            each == given[0] if kind == "same" else kind in each for kind, each in zip(kinds, types, strict=True)
         )
-        return function(*arguments)
+        wanted = ["float" if kind == "same" else kind for kind in kinds]
+        assert fits, (
+            f"{name} is {wanted[0]} ({', '.join(wanted[1:])}) with one type of float, "
+            f"but is asked for {types[0]} ({', '.join(given)})"
+        )
+        return T.cast(function(*arguments), dtype)
 
     return call
