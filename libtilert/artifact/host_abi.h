@@ -61,6 +61,7 @@ enum class Op : uint32_t {
   Mma,
   SparseMma,
   ScaledMma,
+  BitMma,
   // Only the simulator has the rest,
   /// Follows the announcement of an atomic that orders memory or whose result is used. Its operands are the address,
   /// and whether it releases, whether it acquires, and whether the thread learns the value.
@@ -97,7 +98,7 @@ inline constexpr auto kOpNames = std::to_array<std::string_view>({
     "fail", "print", "yield", "map_shared", "find_function", "exit", "barrier", "barrier_count", "sync_warp", "shuffle",
     "ballot", "match", "active_lanes", "elect", "cluster_arrive", "cluster_wait", "grid_barrier", "mbarrier_init",
     "mbarrier_arrive", "mbarrier_wait", "cp_async", "cp_async_arrive", "load_matrix", "store_matrix", "mma",
-    "sparse_mma", "scaled_mma", "order_atomic", "cp_async_commit", "cp_async_wait", "fence_proxy_async",
+    "sparse_mma", "scaled_mma", "bit_mma", "order_atomic", "cp_async_commit", "cp_async_wait", "fence_proxy_async",
     "mbarrier_expect", "tma_load", "tma_store", "tma_store_commit", "tma_store_wait", "bulk_copy", "wgmma_fence",
     "wgmma", "wgmma_commit", "wgmma_wait", "set_registers", "tensor_allocate", "tensor_free", "tensor_load",
     "tensor_store", "tensor_copy", "tensor_mma", "tensor_commit", "cancel_cluster", "query_cancellation"});

@@ -73,10 +73,11 @@ class Inspector {
     if (target_.isa == Isa::Amdgpu)
       return !is_sparse && !is_scaled && find_instruction(amd_instructions(target_), op) != nullptr;
     static const Target kModelled = Target::named("sm_120a");
+    const DType sum = is_sparse ? op.c.buffer->type : sum_with_same_operands(op.a.buffer->type, op.c.buffer->type);
     const auto takes = [&](DType input) {
       return std::ranges::any_of((is_cpu() ? kModelled : target_).atoms, [&](const MatrixAtom& atom) {
         return atom.kind == MatrixAtom::Kind::Warp && !atom.widens_to && atom.input == input &&
-               atom.accumulator == op.c.buffer->type && atom.m() == op.m && atom.n() == op.n && atom.k() == op.k &&
+               atom.accumulator == sum && atom.m() == op.m && atom.n() == op.n && atom.k() == op.k &&
                atom.metadata.has_value() == is_sparse && atom.scales.has_value() == is_scaled;
       });
     };
@@ -115,6 +116,14 @@ class Inspector {
   std::string lacks(const Mma& op) const { return unless(has(op, false, false), describe(op)); }
   std::string lacks(const SparseMma& op) const { return unless(has(op, true, false), "sparse " + describe(op)); }
   std::string lacks(const ScaledMma& op) const { return unless(has(op, false, true), "block-scaled " + describe(op)); }
+  std::string lacks(const BitMma& op) const {
+    const bool is_known = op.n == 8 && (op.k == 128 ? op.m == 8 || op.m == 16 : op.k == 256 && op.m == 16);
+    const int first_capability = op.m == 8 && !op.counts_common ? 75 : 80;
+    return unless(
+        is_known && (is_cpu() || (target_.isa == Isa::Nvptx && target_.compute_capability >= first_capability)),
+        format("mma of single bits by '{}' in the shape m{}n{}k{}", op.counts_common ? "and" : "xor", op.m, op.n,
+               op.k));
+  }
 
   std::string lacks(const Wgmma& op) const {
     const std::string input = op.input.name();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The forms of mma.sync that take more than three operands. They are hardware ops, as those of hardware_ops.h are.
+// The forms of mma.sync that take more than Mma says. They are hardware ops, as those of hardware_ops.h are.
 
 #include "ir/hardware_ops.h"
 
@@ -36,6 +36,24 @@ struct ScaledMma : Mma {
   }
 };
 
-using MatrixOps = OpList<SparseMma, ScaledMma>;
+/// mma.b1.xor.popc: c[m, n] += the count of the k at which the bits of a and b differ. They lie in integers of any
+/// type, the lowest first. The shape is m8n8k128, m16n8k128 or m16n8k256.
+struct BitMma : Mma {
+  static constexpr std::string_view kName = "bit_mma";
+  bool counts_common = false;  ///< and.popc: the count of those at which both are set.
+
+  void fields(Fields& f) {  // NOLINT(*-derived-method-shadowing-base-method)
+    Mma::fields(f);
+    f.flag("counts_common", counts_common);
+  }
+};
+
+using MatrixOps = OpList<SparseMma, ScaledMma, BitMma>;
+
+/// A dense mma.sync also adds 8-bit floats into float16. That is no MatrixAtom, since T.gemm sums them in float32, so
+/// this gives the sum of the atom that has its shapes.
+inline DType sum_with_same_operands(DType input, DType sum) {
+  return input.is_float() && input.bits() == 8 && sum == kFloat16 ? kFloat32 : sum;
+}
 
 }  // namespace tilert::ir

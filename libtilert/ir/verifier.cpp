@@ -69,6 +69,7 @@ class OpRules {
   static void check(const Mma& op) { require_scope(Scope::Local, {op.a, op.b, op.c}); }
   static void check(const SparseMma& op) { require_scope(Scope::Local, {op.a, op.b, op.c, op.metadata}); }
   static void check(const ScaledMma& op) { require_scope(Scope::Local, {op.a, op.b, op.c, op.a_scales, op.b_scales}); }
+  static void check(const BitMma& op) { require_scope(Scope::Local, {op.a, op.b, op.c}); }
   static void check(const MbarrierInit& op) { check_mbarrier(op.barrier); }
   static void check(const MbarrierArrive& op) { check_mbarrier(op.barrier); }
   void check(const TmaStore& op) const { check_tma(op.tensor_map, op.coordinates, op.from); }

@@ -135,6 +135,7 @@ void CheckedGang::execute(const Call& call) {
     case Op::Mma: return amd_ ? multiply_as_wave(call) : as_warp(call, mma);
     case Op::SparseMma:
     case Op::ScaledMma: return as_warp(call, mma);
+    case Op::BitMma: return as_warp(call, bit_mma);
     case Op::CpAsync: return cp_async(*this, call);
     case Op::CpAsyncCommit: return clocks.commit_cp_async(call.thread);
     case Op::CpAsyncWait: return clocks.wait_for_cp_async(call.thread, call.words[0]);

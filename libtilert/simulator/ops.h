@@ -9,6 +9,7 @@ namespace tilert::simulator {
 void load_matrix(CheckedGang& gang, Calls warp);
 void store_matrix(CheckedGang& gang, Calls warp);
 void mma(CheckedGang& gang, Calls warp);
+void bit_mma(CheckedGang& gang, Calls warp);
 /// For a sparse matrix instruction.
 Error invalid_metadata(const CheckedGang& gang, const Call& call);
 

@@ -29,6 +29,16 @@ void announce_rows(CheckedGang& gang, Calls warp, Instruction instruction, host:
   }
 }
 
+/// `a_bits` and `b_bits` are what A and B take for each step along k.
+void touch_operands(CheckedGang& gang, Calls warp, int64_t a_bits, int64_t b_bits) {
+  for (const Call& call : warp) {
+    const auto& op = call.operands<MmaOperands>();
+    gang.registers.touch(call, op.a.address, op.m * op.k / kWarpThreads * a_bits / 8);
+    gang.registers.touch(call, op.b.address, op.k * op.n / kWarpThreads * b_bits / 8);
+    gang.registers.touch(call, op.c.address, op.c.type().bytes_of(op.m * op.n / kWarpThreads));
+  }
+}
+
 }  // namespace
 
 void load_matrix(CheckedGang& gang, Calls warp) {
@@ -58,14 +68,13 @@ void mma(CheckedGang& gang, Calls warp) {
     throw gang.reporter.fault(Fault::InvalidInstruction, warp[0].site, "there is no mma.sync of {} and {} into {}",
                               a.name(), b.name(), c.name());
   }
-  const int64_t a_depth = warp[0].op == host::Op::SparseMma ? op.k / 2 : op.k;
-  for (const Call& call : warp) {
-    const auto& own = call.operands<MmaOperands>();
-    gang.registers.touch(call, own.a.address, a.bytes_of(op.m * a_depth / kWarpThreads));
-    gang.registers.touch(call, own.b.address, b.bytes_of(op.k * op.n / kWarpThreads));
-    gang.registers.touch(call, own.c.address, c.bytes_of(op.m * op.n / kWarpThreads));
-  }
+  touch_operands(gang, warp, warp[0].op == host::Op::SparseMma ? a.bits() / 2 : a.bits(), b.bits());
   if (!runtime::mma(warp)) throw invalid_metadata(gang, warp[0]);
+}
+
+void bit_mma(CheckedGang& gang, Calls warp) {
+  touch_operands(gang, warp, 1, 1);
+  runtime::bit_mma(warp);
 }
 
 }  // namespace tilert::simulator

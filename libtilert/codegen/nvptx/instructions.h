@@ -73,6 +73,7 @@ class Instructions {
   void emit(const ir::Mma& op);
   void emit(const ir::SparseMma& op);
   void emit(const ir::ScaledMma& op);
+  void emit(const ir::BitMma& op);
   void multiply_doubles(const ir::Mma& op);
   /// A lane's share of an operand that has so many elements in all.
   Registers share_of(const ir::Element& first, int64_t elements);

@@ -10,6 +10,9 @@ namespace {
 
 using namespace llvm::Intrinsic;
 
+/// Of one register in every lane.
+constexpr int64_t kWarpBits = int64_t{32} * 32;
+
 std::string shape_of(const ir::Mma& op) { return format("m{}n{}k{}.row.col", op.m, op.n, op.k); }
 
 }  // namespace
@@ -31,7 +34,6 @@ std::string_view Instructions::ptx_name(DType type, bool is_input) {
 }
 
 Instructions::Registers Instructions::share_of(const ir::Element& first, int64_t elements) {
-  constexpr int64_t kWarpBits = int64_t{32} * 32;
   return registers(first, elements * first.buffer->type.bits() / kWarpBits);
 }
 
@@ -67,6 +69,16 @@ void Instructions::emit(const ir::Mma& op) {
   read(share_of(op.b, op.k * op.n), parameters.front(), operands);
   read(c, parameters.back(), operands);
   write(c, b_.CreateIntrinsic(instruction, operands));
+}
+
+void Instructions::emit(const ir::BitMma& op) {
+  const Registers c = share_of(op.c, op.m * op.n);
+  Values operands;
+  read(registers(op.a, op.m * op.k / kWarpBits), b_.getInt32Ty(), operands);
+  read(registers(op.b, op.k * op.n / kWarpBits), b_.getInt32Ty(), operands);
+  read(c, b_.getInt32Ty(), operands);
+  const std::string name = format("llvm.nvvm.mma.{}.popc.{}.b1", op.counts_common ? "and" : "xor", shape_of(op));
+  write(c, b_.CreateIntrinsic(lookupIntrinsicID(name), operands));
 }
 
 void Instructions::assemble_mma(const std::string& name, const ir::Mma& op, int64_t a_elements,

@@ -20,7 +20,8 @@ int version_for(const Target& target) {
 
 int version_for(const ir::Stmt& stmt, int capability) {
   if (stmt.is<ir::SparseMma>() && capability >= 89) return 85;
-  if (const auto* op = stmt.as<ir::Mma>(); op != nullptr && is_float8(op->a.buffer->type)) return 84;
+  if (const auto* op = stmt.as<ir::Mma>(); op != nullptr && is_float8(op->a.buffer->type))
+    return op->c.buffer->type == kFloat16 ? 87 : 84;
   if (const auto* op = stmt.as<ir::Wgmma>(); op != nullptr && op->metadata.buffer) return 82;
   if (const auto* op = stmt.as<ir::Atomic>(); op != nullptr && capability >= 90 && op->value.type().lanes > 1)
     return 81;

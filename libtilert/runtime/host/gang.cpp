@@ -136,6 +136,7 @@ void Gang::execute(const Call& call) {
     case Op::Mma:
     case Op::SparseMma:
     case Op::ScaledMma: return run_as_one(scheduler.meet_whole_warp(call), mma);
+    case Op::BitMma: return run_as_one(scheduler.meet_whole_warp(call), bit_mma);
     case Op::ClusterArrive: return scheduler.cluster_arrive(call);
     case Op::ClusterWait: return scheduler.cluster_wait(call);
     case Op::GridBarrier: return scheduler.grid_barrier(call);

@@ -1,5 +1,6 @@
 #include "runtime/host/matrix_ops.h"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -28,9 +29,9 @@ void for_each_element(Calls warp, Move move) {
 }
 
 template <class T>
-T read(const ElementOperand& registers) {
+T read(const ElementOperand& registers, size_t index = 0) {
   T value;
-  std::memcpy(&value, registers.address, sizeof value);
+  std::memcpy(&value, registers.address + index * sizeof value, sizeof value);
   return value;
 }
 
@@ -112,6 +113,26 @@ bool mma(Calls warp) {
                        : accumulate(op.c.type(), lane, product.data(), kColumns, true, sums);
   }
   return is_valid;
+}
+
+/// The four lanes of a group hold 128 bits of its row and of its column in each register. A's registers take turns
+/// between the rows 8 apart, and a lane's sums are two neighbours in each of those rows.
+void bit_mma(Calls warp) {
+  const auto operands = [&](size_t lane) { return warp[lane].operands<BitMmaOperands>(); };
+  const size_t strips = operands(0).m / 8;
+  const size_t depth = operands(0).k / 128;
+  for (size_t lane = 0; lane < kWarpThreads; ++lane) {
+    for (size_t slot = 0; slot < 2 * strips; ++slot) {
+      const size_t column = lane % 4 * 2 + slot % 2;
+      auto sum = read<uint32_t>(operands(lane).c, slot);
+      for (size_t word = 0; word < 4 * depth; ++word) {
+        const auto a = read<uint32_t>(operands(lane / 4 * 4 + word % 4).a, word / 4 * strips + slot / 2);
+        const auto b = read<uint32_t>(operands(column * 4 + word % 4).b, word / 4);
+        sum += std::popcount(operands(0).counts_common != 0 ? a & b : a ^ b);
+      }
+      std::memcpy(operands(lane).c.address + slot * sizeof sum, &sum, sizeof sum);
+    }
+  }
 }
 
 }  // namespace tilert::runtime

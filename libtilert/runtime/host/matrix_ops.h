@@ -36,9 +36,14 @@ struct ScaledMmaOperands : MmaOperands {
   int64_t b_selector;
 };
 
+struct BitMmaOperands : MmaOperands {
+  Word counts_common;
+};
+
 void load_matrix(Calls warp);
 void store_matrix(Calls warp);
 /// Dense, sparse or block-scaled. Returns false if the metadata of a sparse one is invalid.
 bool mma(Calls warp);
+void bit_mma(Calls warp);
 
 }  // namespace tilert::runtime
