@@ -6,7 +6,7 @@ tilert_part(codegen
           arithmetic.cpp capabilities.cpp codegen.cpp conversions.cpp expressions.cpp machine.cpp memory.cpp reals.cpp
           representation.cpp statements.cpp math/circular.cpp math/directed.cpp math/exponential.cpp
           math/number.cpp math/scaling.cpp
-          host/host.cpp host/loader.cpp nvptx/instructions.cpp nvptx/nvptx.cpp nvptx/ptx_arithmetic.cpp
+          host/host.cpp host/loader.cpp host/operands.cpp nvptx/instructions.cpp nvptx/nvptx.cpp nvptx/ptx_arithmetic.cpp
           nvptx/matrix_instructions.cpp nvptx/ptx_version.cpp nvptx/tensor_instructions.cpp
           nvptx/errata.cpp nvptx/thread_instructions.cpp
   USES artifact ir target

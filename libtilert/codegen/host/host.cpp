@@ -13,6 +13,7 @@
 #include "codegen/capabilities.h"
 #include "codegen/codegen.h"
 #include "codegen/emitter.h"
+#include "codegen/host/operands.h"
 #include "ir/hardware_ops.h"
 #include "support/error.h"
 
@@ -149,6 +150,7 @@ class HostEmitter final : public Emitter, private ir::Fields {
     if ((stmt.is<ir::Barrier>() || stmt.is<ir::SyncWarp>()) && unit_.kernel.threads == 1) return;
     const auto* name = std::ranges::find(host::kOpNames, stmt.name());
     expect(name != host::kOpNames.end(), "thread IR holds an op that host code cannot call");
+    visited_ = &stmt;
     stmt.visit(*this);
     Value* result = call(static_cast<host::Op>(name - host::kOpNames.begin()), message_of(stmt));
     for (const ir::Var& var : ir::definitions_of(stmt)) define(var, arithmetic_->from_bits(result, var.type()));
@@ -264,6 +266,23 @@ class HostEmitter final : public Emitter, private ir::Fields {
                 b_.getInt64(space == host::Space::Global ? 0 : buffer.bytes())});
   }
 
+  /// The models follow the addresses that they are given, so one that is chosen at run time must stay in its buffer.
+  void check_operand(const ir::Element& operand, Value* address) {
+    const ir::Buffer& buffer = *operand.buffer;
+    if (buffer.scope == ir::Scope::Global) return;
+    const Reach reach = reach_of(*visited_, operand, unit_);
+    Value* start = b_.CreatePtrDiff(b_.getInt8Ty(), address, base_of(buffer));
+    Value* last_start = b_.CreateSub(b_.getInt64(buffer.bytes()), evaluate(ir::cast(reach.bytes, kInt64)).value);
+    Value* is_outside = b_.CreateOr(b_.CreateIsNeg(start), b_.CreateICmpSGT(start, last_start));
+    fail_if(b_.CreateAnd(evaluate(reach.is_used).value, is_outside),
+            format("out of bounds: an operand of this instruction reaches outside '{}'", buffer.name));
+
+    const int64_t packed = 32 / buffer.type.bits();
+    if (buffer.scope != ir::Scope::Local || packed < 2 || operand.indices[0].range().is_multiple_of(packed)) return;
+    fail_if(evaluate(0 < operand.indices[0] % packed).value,
+            format("misaligned access: an operand of this instruction begins inside a register of '{}'", buffer.name));
+  }
+
   void push(int64_t word) { words_.push_back(b_.getInt64(word)); }
   void push_address(Value* address) { words_.push_back(b_.CreatePtrToInt(address, b_.getInt64Ty())); }
 
@@ -275,8 +294,11 @@ class HostEmitter final : public Emitter, private ir::Fields {
     for (ir::Expr& each : field) value(name, each);
   }
   void element(std::string_view /*name*/, ir::Element& field, ir::Access /*access*/) override {
-    field.buffer ? push_address(address_of(field)) : push(0);
-    push(field.buffer ? static_cast<int64_t>(field.buffer->type.scalar) : 0);
+    if (!field.buffer) return void(words_.insert(words_.end(), 2, b_.getInt64(0)));
+    Value* address = address_of(field);
+    check_operand(field, address);
+    push_address(address);
+    push(static_cast<int64_t>(field.buffer->type.scalar));
   }
   void buffers(std::string_view /*name*/, std::vector<ir::BufferRef>& field, ir::Access /*access*/) override {
     push(std::ssize(field));
@@ -297,6 +319,7 @@ class HostEmitter final : public Emitter, private ir::Fields {
   std::set<const ir::Buffer*> lent_;  ///< The Local buffers that a wgmma names.
   /// A thread may be spinning until another changes a value. The simulator yields at every atomic by itself.
   bool yields_at_atomics_ = !unit_.target.simulated && ir::contains<ir::Loop>(unit_.kernel.body);
+  const ir::Stmt* visited_ = nullptr;
   Value* arguments_ = nullptr;
   Value* thread_ = nullptr;
   Value* shared_ = nullptr;
