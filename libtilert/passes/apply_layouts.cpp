@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/call_ops.h"
+#include "ir/matrix_ops.h"
 #include "ir/shared_tiles.h"
 #include "passes/build.h"
 #include "passes/expand.h"
@@ -19,11 +20,7 @@ class Flattener final : public Rewriter {
 
  private:
   void on_element(Element& element) override {
-    if (element.buffer != tile_) return;
-    Rewriter at_element;
-    for (size_t dim = 0; dim < map_.indices.size(); ++dim)
-      at_element.bind(map_.indices[dim], cast(element.indices[dim], kInt32));
-    element = {row_, {at_element.rewrite(map_.offset)}};
+    if (element.buffer == tile_) element = {row_, {offset_at(map_, element.indices)}};
   }
   BufferRef on_buffer(const BufferRef& buffer) override { return buffer == tile_ ? row_ : buffer; }
 
@@ -31,16 +28,6 @@ class Flattener final : public Rewriter {
   BufferRef row_;
   IndexMap map_;
 };
-
-IndexMap swizzle_map(const Context& context, const BufferRef& tile) {
-  IndexMap map;
-  for (const Expr& extent : tile->shape) map.indices.push_back(counter("i", extent));
-  Indices corner = map.indices;
-  corner.end()[-2] = corner.back() = constant(0);
-  map.offset =
-      linearize(corner, tile->shape) + context.shared_layout(tile).offset(map.indices.end()[-2], map.indices.back());
-  return map;
-}
 
 void flatten(Context& context, const BufferRef& tile, const IndexMap& map) {
   expand_regions(context, [&](const BufferRef& buffer) { return buffer == tile; });
@@ -58,7 +45,12 @@ bool is_touched_by(const Kernel& kernel, const BufferRef& tile, Ops ops) {
   return found;
 }
 
-void apply(Context& context, const Allocation& given) {
+bool is_seen_as_bytes(const Kernel& kernel, const BufferRef& buffer) {
+  return is_touched_by(kernel, buffer, HardwareOps{}) || is_touched_by(kernel, buffer, MatrixOps{}) ||
+         is_touched_by(kernel, buffer, CallOps{});
+}
+
+void apply_to_tile(Context& context, const Allocation& given) {
   const Kernel& kernel = context.kernel;
   const BufferRef& tile = given.buffer;
   const bool is_gpu = context.target.isa != Isa::Host;
@@ -66,20 +58,39 @@ void apply(Context& context, const Allocation& given) {
   const bool is_filled_in_order = !context.target.has_tma && is_touched_by(kernel, tile, OpList<BulkCopy>{});
   if (!given.index_map && (given.swizzle_bytes == 0 || (is_gpu && !is_filled_in_order))) return;
 
-  const bool shows_layout = is_touched_by(kernel, tile, HardwareOps{}) || is_touched_by(kernel, tile, CallOps{});
   const bool feeds_engine = is_touched_by(kernel, tile, OpList<Gemm, StartCopy>{});
-  if (shows_layout || (is_gpu && !feeds_engine))
-    return flatten(context, tile, given.index_map ? *given.index_map : swizzle_map(context, tile));
+  if (is_seen_as_bytes(kernel, tile) || (is_gpu && !feeds_engine)) return flatten(context, tile, index_map_of(given));
   if (is_gpu)
     context.remark(tile->location, "the layout of {} is set aside, since its gemm or copy needs a swizzle", tile->name);
   context.kernel.allocation(tile) = {tile};
+}
+
+/// For an annotated fragment or array whose Allocation could not be given the layout.
+void set_aside(Context& context, const BufferRef& buffer) {
+  const Buffer& given = *buffer;
+  if (given.scope == Scope::Local && is_seen_as_bytes(context.kernel, buffer)) {
+    throw Error(
+        ErrorCode::Unsupported,
+        format("tilert cannot lay out the local array {}, whose bytes an instruction or a call takes", given.name),
+        given.location)
+        .note("apply the layout to its indices instead");
+  }
+  if (context.is_collapsed()) return;
+  context.remark(
+      given.location, "the layout of {} is set aside, since {}", given.name,
+      given.scope == Scope::Fragment
+          ? "tilert keeps one only if it is for the whole fragment in its own shape and type, and its threads "
+            "count evenly along each dimension and divide the block's"
+          : "only tensors, shared tiles and fragments have one");
 }
 
 }  // namespace
 
 void apply_layouts(Context& context) {
   for (const Allocation& allocation : std::vector(context.kernel.allocations)) {
-    if (allocation.keeps_layout) apply(context, allocation);
+    if (!allocation.keeps_layout || allocation.layout) continue;
+    allocation.buffer->scope == Scope::Shared ? apply_to_tile(context, allocation)
+                                              : set_aside(context, allocation.buffer);
   }
 }
 

@@ -41,10 +41,19 @@ Block single_copy(Context& context, const CpAsync& copy) {
 }
 
 /// Its mbarrier waits for bytes that nothing else can bring, so every variant needs the tensor aligned.
-Block single_copy(Context& context, const BulkCopy& copy) {
-  if (!context.target.has_tma) return copy_run(copy.from, copy.to, copy.bytes, boolean(true));
-  context.assume_aligned(copy.from.buffer);
-  return {copy};
+Block single_copy(Context& context, const BulkCopy& copy, const Location& location) {
+  if (context.target.has_tma) {
+    context.assume_aligned(copy.from.buffer);
+    return {copy};
+  }
+  const TensorAnnotation* annotation = context.annotation(storage_of(copy.from.buffer));
+  if (annotation != nullptr && annotation->index_map) {
+    throw Error(ErrorCode::Unsupported,
+                format("{} has no TMA, which a bulk copy needs to follow the layout of {}", context.target.name,
+                       copy.from.buffer->name),
+                location);
+  }
+  return copy_run(copy.from, copy.to, copy.bytes, boolean(true));
 }
 
 /// The user's own staging of a fragment on its way to a tensor, which stage_epilogues can do better.
@@ -83,7 +92,7 @@ void choose_copies(Context& context) {
       out = single_copy(context, *single);
       add_once(landed.tiles, single->to.buffer);
     } else if (const auto* bulk = stmt.as<BulkCopy>()) {
-      out = single_copy(context, *bulk);
+      out = single_copy(context, *bulk, stmt.location);
     } else if (const auto* arrival = stmt.as<CpAsyncArrive>()) {
       signalled.insert(arrival->barrier.buffer);
       out.push_back(std::move(stmt));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/call_ops.h"
+#include "ir/matrix_ops.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 
@@ -21,7 +22,8 @@ bool counts_threads(const Block& block) {
 bool tells_threads_apart(const Kernel& kernel) {
   bool found = false;
   walk(kernel.body, [&](const Stmt& stmt) {
-    found = found || is_among(stmt, PerThreadOps{}) || is_among(stmt, OpList<MbarrierWait, Exit>{});
+    found = found || is_among(stmt, PerThreadOps{}) || is_among(stmt, MatrixOps{}) ||
+            is_among(stmt, OpList<MbarrierWait, Exit, LoadMatrix, StoreMatrix, Mma>{});
     for (const Expr& expr : expressions_of(stmt)) found = found || depends_on(expr, kernel.thread_index);
   });
   return found;

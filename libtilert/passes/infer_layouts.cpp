@@ -141,14 +141,14 @@ class Inference {
     for (Stmt* stmt : steps) {
       std::ranges::move(touches_of_step(*stmt), std::back_inserter(all));
       if (const auto* reduce = stmt->as<Reduce>()) reductions_.push_back(reduce);
-      if (auto* loop = stmt->as<Parallel>()) add_loop(*loop);
+      if (auto* loop = stmt->as<Parallel>()) add_loop(*loop, stmt->location);
     }
     std::vector<BufferRef> fragments;
     for (const Touch& touch : all) {
       if (touch.buffer->scope == Scope::Fragment) add_once(fragments, touch.buffer);
     }
     std::ranges::stable_sort(loops_, std::greater(), [](const LoopNode& node) { return product(node.extents); });
-    for (const BufferRef& fragment : fragments) fit_to_threads(layout_of(fragment));
+    for (const BufferRef& fragment : fragments) fit_to_threads(layout_of(fragment), fragment->name, fragment->location);
     for (const Touch& touch : all) replicate_if_shared(touch);
 
     spread();
@@ -173,15 +173,19 @@ class Inference {
   }
 
   /// Every layout must span the threads exactly. A user's that cannot is only a hint.
-  void fit_to_threads(std::optional<FragmentLayout>& layout) const {
+  void fit_to_threads(std::optional<FragmentLayout>& layout, const std::string& owner, const Location& location) const {
     if (!layout) return;
     const int64_t threads = layout->thread_count();
+    if (threads_.count % threads != 0) {
+      context_.remark(location, "the layout of {} is set aside, since its {} threads do not divide the {} that use it",
+                      owner, threads, threads_.count);
+    }
     layout = threads_.count % threads == 0 ? std::optional(layout->replicate(threads_.count / threads).canonical())
                                            : std::nullopt;
   }
 
-  void add_loop(Parallel& loop) {
-    fit_to_threads(loop.layout);
+  void add_loop(Parallel& loop, const Location& location) {
+    fit_to_threads(loop.layout, "this loop", location);
     const std::optional<std::vector<int64_t>> extents = as_integers(loop.extents);
     if (!extents) return;
     LoopNode node{&loop, *extents};

@@ -29,6 +29,9 @@ TEST_F(Program, LayoutShowsWhoHoldsEachElement) {
   const auto row_nine = ContainsRegex("\n9 +4:2 +4:3 +5:2 +5:3 +6:2 +6:3 +7:2 +7:3");
   EXPECT_THAT(output_of("layout m16n8k16.f32.f16:C"), row_nine);
   EXPECT_THAT(output_of("layout mma_store_32x8_to_shared_16x16_layout"), row_nine);
+  EXPECT_THAT(output_of("layout mma_store_index_map"), row_nine);
+  EXPECT_THAT(output_of("layout mfma_store_index_map"), ContainsRegex("\n9 +9:0 +9:1 +9:2 +9:3 +25:0 "));
+  EXPECT_THAT(output_of("layout metal_ct_store_index_map"), ContainsRegex("\n9 +2:4 +2:5 +2:6 +2:7 +3:4 "));
   EXPECT_THAT(output_of("layout matmul.py -D N=256 -D K=128 --buffer total --rows 9:10"), row_nine);
   EXPECT_THAT(output_of("layout 'make_gemm_fragment_8x8().replicate(2)'"), ContainsRegex("\n1 +4:0\\+ +4:1\\+"));
 }
@@ -54,6 +57,35 @@ TEST_F(Program, LayoutDrawsAPicture) {
   output_of("layout 'lambda i, j: (i, j ^ i << 3 & 63)' -o swizzle.svg");
   EXPECT_THAT(read_file(scratch_.path("swizzle.svg")),
               AllOf(StartsWith("<svg "), HasSubstr("i &lt;&lt; 3 &amp; 63"), HasSubstr(">28-31</text>")));
+}
+
+TEST_F(Program, ALayoutThatIsSetAsideIsExplained) {
+  scratch_.write("k.py", R"(import tilelang.language as T
+@T.prim_func
+def k(X: T.Tensor((8, 8))):
+    with T.Kernel(1, threads=96):
+        kept = T.alloc_fragment((8, 8), "float32")
+        crossed = T.alloc_fragment((8, 8), "float32")
+        wide = T.alloc_fragment((8, 8), "float32")
+        small = T.alloc_fragment((8, 8), "float32")
+        teamed = T.alloc_fragment((8, 6), "float32")
+        T.annotate_layout({
+            kept: T.Fragment((8, 8), lambda i, j: (i, j)),
+            crossed: T.Fragment((8, 8), lambda i, j: (i ^ j, j)),
+            wide: T.Fragment((8, 8), lambda i, j: (8 * i + j, 0)),
+            small: T.Fragment((4, 8), lambda i, j: (i, j)),
+            teamed: T.Fragment((8, 6), lambda i, j: (6 * i + j, 0)),
+        })
+        [(T.copy(X, fragment), T.copy(fragment, X)) for fragment in (kept, crossed, wide, small)]
+        if T.get_thread_binding() < 32:
+            T.clear(teamed)
+            T.copy(teamed, X[:, :6])
+)");
+  const Outcome outcome = tilert("compile k.py --target sm_80 --no-db --explain");
+  const std::string remarks = outcome.out + outcome.err;
+  for (const char* name : {"crossed", "wide", "small", "teamed"})
+    EXPECT_THAT(remarks, HasSubstr(format("the layout of {} is set aside, since ", name)));
+  EXPECT_THAT(remarks, AllOf(HasSubstr("48 threads do not divide the 32"), Not(HasSubstr("the layout of kept"))));
 }
 
 TEST_F(Program, LayoutSaysWhatIsWrong) {
@@ -97,6 +129,14 @@ TEST_F(Calls, AnIntrinsicsSignatureIsChecked) {
   expect_mistake("T.call_llvm_intrin('void', 'llvm.eh.unwind.init')", "means nothing in a kernel");
   expect_mistake("T.call_llvm_intrin('void', 'llvm.nvvm.membar.gl')", "cpu has no llvm.nvvm.membar.gl", "cpu");
   expect_mistake("T.call_llvm_intrin('void', 'llvm.nvvm.wgmma.fence.sync.aligned')", "cannot be compiled for sm_80");
+}
+
+TEST_F(Calls, WhatNoLoaderCouldLinkDoesNotCompile) {
+  scratch_.write("rest.ll", "define float @rest(float %x) {\n %y = frem float 7.0, %x\n ret float %y\n}\n");
+  compiling("T.import_llvm('rest.ll'); F[0] = T.call_extern('float32', 'rest', F[1])");
+  const Outcome outcome = tilert("compile k.py -I . --target cpu --no-db");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, AllOf(StartsWith("k.py:5:"), HasSubstr("rest cannot be compiled"), HasSubstr("fmodf")));
 }
 
 TEST_F(Calls, ExternalFunctionsComeFromImportedModules) {

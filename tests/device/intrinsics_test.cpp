@@ -107,6 +107,28 @@ TEST_P(Intrinsics, NumberedBarriersWaitForCopies) {
   EXPECT_TRUE(y.holds(tabulate(128, [&](int64_t i) { return i < 28 ? 0 : x[127 - i]; })));
 }
 
+TEST_P(NvidiaIntrinsics, StorageSyncOrdersEachScope) {
+  const Tensor y = output(kInt32, {3, 2, 64});
+  compile(kFile, "storage_sync")({input(kInt32, {2, 64}, tabulate(128, std::identity())), y});
+  EXPECT_TRUE(y.holds(tabulate(3, 128, [](int64_t scope, int64_t at) { return at ^ ((32 << scope) - 1); })));
+}
+
+TEST_P(Intrinsics, ActiveMaskNamesTheLanesInABranch) {
+  const Tensor y = output(kInt32, {2, 40});
+  compile(kFile, "active_lanes")({y});
+  const Values masks = y.read();
+  for (int64_t at = 0; at < std::ssize(masks); ++at) {
+    const int64_t thread = at % 40;
+    const int64_t step = at < 40 ? 1 : 3;
+    uint32_t arrived = 0;
+    for (int64_t other = 0; other < 40 && thread % step == 0; other += step)
+      arrived |= other / 32 == thread / 32 ? 1U << other % 32 : 0;
+    // A GPU may run those lanes in several turns.
+    const auto mask = static_cast<uint32_t>(static_cast<int32_t>(masks[at]));
+    EXPECT_EQ(mask, on_gpu() ? (mask | 1U << thread % 32) & arrived : arrived) << "thread " << thread;
+  }
+}
+
 TEST_P(Intrinsics, AllReducesJoinRunsOfThreads) {
   const Values x = random_values(192, 100, 1);
   for (const auto [threads, scale, offset] :

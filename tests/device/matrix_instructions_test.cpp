@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "device.h"
@@ -60,6 +61,42 @@ TEST_P(MatrixInstructions, MixedIntegersSaturate) {
   const Tensor c = in_registers(Values(64, kStart), 32, kInt32);
   compile(kFile, "saturating")({in_registers(by_thread(a, 16, 4, 1), 32), in_registers(by_thread(b, 16, 4, 1), 32), c});
   EXPECT_TRUE(c.holds(by_thread(expected, 8, 2, 1)));
+}
+
+TEST_P(MatrixInstructions, SingleBitsAreCounted) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  for (const auto& [m, k] : {std::pair<int64_t, int64_t>{8, 128}, {16, 128}, {16, 256}}) {
+    const int64_t words = k / 32;
+    const Values a = random_values(m * words, 2e9, 1);
+    const Values b = random_values(8 * words, 2e9, 1);
+    const Values before = random_values(m * 8, 100, 1);
+    for (const bool is_and : {false, true}) {
+      Values expected = before;
+      for (int64_t at = 0; at < m * 8 * words; ++at) {
+        const auto x = static_cast<int32_t>(a[at / words / 8 * words + at % words]);
+        const auto y = static_cast<int32_t>(b[at % (8 * words)]);
+        expected[at / words] += std::popcount<uint32_t>(is_and ? x & y : x ^ y);
+      }
+      const Tensor c = in_registers(by_thread(before, 8, 2, m / 8), 32, kInt32);
+      const Kernel kernel =
+          compile(kFile, "single_bits", {{"m", m}, {"k", k}, {"operator", is_and ? "'and'" : "'xor'"}});
+      kernel({in_registers(by_thread(a, words, 1, m / 8), 32, kInt32),
+              in_registers(by_thread(b, words, 1, 1), 32, kInt32), c});
+      EXPECT_TRUE(c.holds(by_thread(expected, 8, 2, m / 8))) << kernel.name();
+    }
+  }
+}
+
+TEST_P(MatrixInstructions, FloatsOfEightBitsAddIntoHalves) {
+  if (target() != "sm_89" && !has_clusters()) GTEST_SKIP() << "it needs sm_89";
+  const Values a = random_values(int64_t{16} * 32, 3, 1);
+  const Values b = random_values(int64_t{8} * 32, 3, 1);
+  Values expected = product_of(a, b, 32);
+  for (double& value : expected) value += 5;
+  const Tensor c = in_registers(Values(128, 5), 32);
+  compile(kFile,
+          "bytes_into_halves")({in_registers(by_thread(a, 32, 4, 2), 32), in_registers(by_thread(b, 32, 4, 1), 32), c});
+  EXPECT_TRUE(c.holds(by_thread(expected, 8, 2, 2)));
 }
 
 TEST_P(MatrixInstructions, SparseMma) {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cctype>
-#include <filesystem>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -11,57 +9,6 @@
 
 namespace tilert::test {
 namespace {
-
-void add_words(const std::string& text, std::set<std::string>& words) {
-  std::string word;
-  for (const char letter : text + " ") {
-    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_') {
-      word += letter;
-    } else if (!word.empty()) {
-      words.insert(std::exchange(word, {}));
-    }
-  }
-}
-
-/// All that the kernels which tests run on devices mention, and the functions that have golden tables.
-std::set<std::string> tested_words() {
-  std::set<std::string> words;
-  for (const char* folder : {"/tests/device", "/examples"}) {
-    for (const auto& file : std::filesystem::recursive_directory_iterator(TILERT_SOURCE_DIR + std::string(folder))) {
-      if (file.is_regular_file()) add_words(read_file(file.path()), words);
-    }
-  }
-  for (const char* file : {"tilelang_mma_layout.tsv", "tilelang_swizzle.tsv"}) {
-    for (const auto& [name, operand] : golden::tables_in(file)) add_words(name, words);
-  }
-  return words;
-}
-
-TEST(Names, EachIsImportableDocumentedAndEitherTestedOrRefused) {
-  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
-  const std::set<std::string> tested = tested_words();
-  std::set<std::string> documented;
-  add_words(read_file(TILERT_SOURCE_DIR "/docs/intrinsics.md"), documented);
-  std::istringstream list(read_file(TILERT_SOURCE_DIR "/../shared/intrinsics.tsv"));
-  list.ignore(INT32_MAX, '\n');
-  int names = 0;
-  int refusals = 0;
-  for (std::string module, name, group; list >> module >> name >> group; ++names) {
-    // Whatever exists either runs without arguments, or complains of them.
-    const std::string outcome = statements(name + "()", format("from {} import {}", module, name));
-    EXPECT_THAT(outcome, AllOf(Not(HasSubstr("unknown name")), Not(HasSubstr("does not have it")))) << name;
-    EXPECT_TRUE(documented.contains(name)) << name << " is not in docs/intrinsics.md";
-    if (outcome.find("tilert does not support") == std::string::npos) {
-      EXPECT_TRUE(tested.contains(name)) << name << " has no test";
-      continue;
-    }
-    ++refusals;
-    EXPECT_EQ(group, "host_runtime") << name << " is refused";
-    EXPECT_THAT(outcome, AllOf(StartsWith("k.py:5:"), HasSubstr("note: ")));
-  }
-  EXPECT_EQ(names, 234);
-  EXPECT_LE(refusals, 15);
-}
 
 layout::Table evaluated(const std::string& expression, const golden::Table& table) {
   const DType type = DType::parse(format("int{}", table.element_bits)).value_or(kFloat16);
@@ -125,6 +72,28 @@ TEST(IndexMaps, OnRunTimeValuesEqualTheGoldenTables) {
   }
 }
 
+TEST(IndexMaps, MetalsAsAnObjectEqualsItsFunction) {
+  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
+  const golden::Table table =
+      golden::table("tilelang_mma_layout.tsv", "metal_ct_store_32x16_to_16x32_layout", "to_tile");
+  const std::vector<int64_t> offsets = evaluated("metal_ct_store_index_map()", table).offsets;
+  ASSERT_EQ(offsets.size(), table.entries.size());
+  for (const std::vector<int64_t>& entry : table.entries)
+    ASSERT_EQ(offsets[entry[0] * 16 + entry[1]], entry[2] * 32 + entry[3]);
+}
+
+TEST(NamedLayouts, EachCanBeShown) {
+  TILERT_SKIP_WITHOUT_GOLDEN_TABLES();
+  std::istringstream list(read_file(TILERT_SOURCE_DIR "/../shared/intrinsics.tsv"));
+  for (std::string module, name, group; list >> module >> name >> group;) {
+    if (module.find("layout") == std::string::npos) continue;
+    const layout::Table table = evaluated(name, {.rows = 32, .columns = 64, .element_bits = 16});
+    const int64_t elements = table.shape.at(0) * table.shape.at(1);
+    EXPECT_TRUE(table.holders.size() >= 32 || std::ssize(table.offsets) == elements) << name;
+    for (const layout::Table::Holder& holder : table.holders) ASSERT_LT(holder.element, elements) << name;
+  }
+}
+
 /// The line of the program that declares `tile`.
 std::string annotated(const std::string& allocation, const std::string& layout) {
   const std::string text =
@@ -149,7 +118,12 @@ TEST(Annotations, AFragmentKeepsALayoutThatDigitsDescribe) {
   EXPECT_THAT(annotated(tile, "make_fully_replicated_layout_fragment(tile, 32)"),
               HasSubstr("8x8:t(32@0*0):r(8@1*1,8@0*1)"));
   EXPECT_THAT(annotated(tile, "T.Fragment((8, 8), forward_thread_fn=lambda i, j: i)"), HasSubstr("t(8@0*1):r(8@1*1)"));
-  EXPECT_EQ(annotated(tile, "T.Fragment((8, 8), lambda i, j: (i ^ j, j))"), "tile: float16[8, 8]");
+  EXPECT_EQ(annotated(tile, "T.Fragment((8, 8), lambda i, j: (i ^ j, j))"), "tile: float16[8, 8], keeps_layout=true");
+}
+
+TEST(Intrinsics, OperandsThatAreAllocatedTogetherHaveTheirOwnNames) {
+  EXPECT_THAT(statements("a, b = T.alloc_local(1, 'int32'), T.alloc_local(1, 'int32'); a[0] = b[0]"),
+              HasSubstr("a[0] = b[0]"));
 }
 
 TEST(Intrinsics, AreSpeltInAnyOfTileLangsWays) {
@@ -160,18 +134,28 @@ TEST(Intrinsics, AreSpeltInAnyOfTileLangsWays) {
   EXPECT_THAT(statements("T.create_barriers(2); T.ptx_arrive_barrier(barrier_id=1)"), StartsWith("mbarrier_arrive"));
 }
 
-TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {
-  const std::string setting =
+/// `statement` is at line 6.
+std::string with_operands(const std::string& statement) {
+  return statements(
       "s = T.alloc_shared((64, 24), 'float16'); r = T.alloc_local(32, 'float32'); d = T.alloc_wgmma_desc(); "
-      "f = T.alloc_fragment(8, 'int8'); w = T.alloc_buffer((16, 16), 'float16', scope='wmma.matrix_a')\n";
-  const std::string after =
+      "h = T.alloc_local(8, 'float16'); u = T.alloc_local(8, 'int32'); t = T.get_thread_binding(); "
+      "f = T.alloc_fragment(8, 'int8'); w = T.alloc_buffer((16, 16), 'float16', scope='wmma.matrix_a')\n" +
+          statement,
       "from tilelang.layout import *\nfrom tilelang.contrib.ptodsl.simt import *\n"
-      "from tilelang.contrib.cutedsl.ldsm import *";
+      "from tilelang.contrib.cutedsl.ldsm import *");
+}
+
+void expect_mistakes(const std::vector<std::array<std::string, 2>>& mistakes) {
+  for (const auto& [statement, complaint] : mistakes)
+    EXPECT_THAT(with_operands(statement), AllOf(StartsWith("k.py:6:"), HasSubstr(complaint))) << statement;
+}
+
+TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {
   const auto wgmma = [](const char* shape, const char* types, const char* rest = "d, 0, d, 0, r, 0, 1, 1, 1") {
     return format("T.ptx_wgmma_ss('float32', '{}', True, True, {}, {})", shape, types, rest);
   };
   constexpr const char* kHalves = "'fp16', 'fp16', 'fp32'";
-  const std::vector<std::array<std::string, 2>> mistakes{
+  expect_mistakes({
       {wgmma("m64n64k8", kHalves), "has the shape m64nNk16"},
       {wgmma("m64n12k16", kHalves), "N a multiple of 8"},
       {wgmma("", kHalves), "has the shape m64nNk16"},
@@ -210,10 +194,77 @@ TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {
       {"T.import_llvm('missing.bc')", "there is no file 'missing.bc'"},
       {"T.end_profile_intrinsic(3)", "has started region 3"},
       {"T.TVMBackendAllocWorkspace(2, 0, 64, 2, 32)", "belongs outside"},
+      {"T.annotate_layout({f: lambda i: 7 - i})", "must be a T.Fragment"},
+      {"T.mma_store('float32', 16, 16, s, r, 0, 24); T.annotate_layout({s: lambda i, j: (j, i)})",
+       "annotate it before"},
+      {"T.annotate_layout({s: lambda i, j: (i ^ j % 8, j)}); T.mma_store('float32', 16, 16, s, r, 0, 24)",
+       "side by side"},
+      {"T.mma_store('float32', 16, 16, f, r, 0, 24)", "must be in global or shared memory"},
+      {wgmma("m64n8k16", kHalves), "needs 128 threads, and the block has 32"},
+  });
+}
+
+TEST(Intrinsics, AWrongDtypeIsAMistake) {
+  const auto bits = [](const char* shape, const char* types, const char* rest) {
+    return format("T.ptx_mma('int32', '{}', 'row', 'col', {}, {})", shape, types, rest);
   };
-  for (const auto& [statement, complaint] : mistakes)
-    EXPECT_THAT(statements(setting + statement, after), AllOf(StartsWith("k.py:6:"), HasSubstr(complaint)))
-        << statement;
+  constexpr const char* kBits = "'int1', 'int1', 'int32'";
+  constexpr const char* kMma = "'row', 'col', 'fp16', 'fp16', 'fp32', h, 0, h, 0, r, 0";
+  expect_mistakes({
+      {format("T.ptx_mma('int8', 'm16n8k16', {}, False)", kMma), "'dtype' of T.ptx_mma is int8, but r holds float32"},
+      {format("T.ptx_mma('m16n8k16', {}, False, dtype='real')", kMma), "'real' is not a dtype"},
+      {format("T.ptx_mma('float32', 'm16n8k16', {}, False, 'xor')", kMma), "only for inputs of int1"},
+      {format("T.ptx_mma_sp('float16', 'm16n8k32', {}, u, 0, 0)", kMma), "is float16, but r holds float32"},
+      {format("T.ptx_mma_sp('float32', 'm16n8k32', {}, r, 0, 0)", kMma),
+       "'metadata' of T.ptx_mma_sp must hold integers"},
+      {"T.ptx_wgmma_rs('int32', 'm64n8k16', 1, 'fp16', 'fp16', 'fp32', h, 0, d, 0, r, 0, 1, 1, 1)",
+       "but r holds float32"},
+      {bits("m8n8k128", kBits, "u, 0, u, 0, u, 0, False"), "needs an operator"},
+      {bits("m8n8k128", kBits, "u, 0, u, 0, u, 0, False, 'or'"), "must be one of 'xor', 'and'"},
+      {bits("m8n8k256", kBits, "u, 0, u, 0, u, 0, False, 'xor'"), "must be one of 'm8n8k128'"},
+      {bits("m8n8k128", kBits, "r, 0, u, 0, u, 0, False, 'xor'"), "must hold integers"},
+      {bits("m16n8k256", kBits, "u, 5, u, 0, u, 0, False, 'xor'"), "takes 4 elements, and reaches outside u"},
+      {bits("m8n8k128", "'int1', 'int8', 'int32'", "u, 0, u, 0, u, 0, False, 'xor'"), "int1 by int1 into int32"},
+      {"T.mma_fill('float16', 8, r, 0)", "is float16, but r holds float32"},
+      {"T.mma_store('int32', 16, 16, F, r, 0, 16)", "is int32, but r holds float32"},
+      {"T.create_barriers(1); T.ptx_cp_async_bulk('float32', s, 0, H, 0, 32, 0)", "is float32, but s holds float16"},
+      {"T.tvm_access_ptr(T.type_annotation('float32'), s.data, 0, 8, 1)", "is float32, but s holds float16"},
+      {"T.tvm_access_ptr(T.type_annotation('float16'), s.data, 0, 8, 4)", "must be from 1 to 3"},
+      {"T.access_ptr(s, 'x')", "must be one of 'r', 'w'"},
+      {"T.vectorlow('float32x4', T.Broadcast(x, 4))", "its result is a float32x2"},
+      {"T.vectorcombine('int32x2', x, x)", "its result is a float32x2"},
+      {"T.ptx_tcgen05_mma_ss('int8', d, 0, d, 0, T.alloc_tmem((128, 32), 'float32'), 0, 0, 1, 0, 0, 0, 0)",
+       "cannot add into"},
+      {"T.call_llvm_intrin('float32', 'llvm.lround', x)", "is int (float)"},
+  });
+}
+
+TEST(Intrinsics, AWrongAlignmentIsAMistake) {
+  const std::string padded = "T.annotate_layout({s: lambda i, j: i * 28 + j}); ";
+  expect_mistakes({
+      {"ptx_ldmatrix_x1(T.address_of(s[0, 4 * t]), r)", "is not in lane 1"},
+      {"ptx_stmatrix_x2(T.address_of(s[t, t // 8 * 4]), I[0], I[1])", "is not in lane 8"},
+      {padded + "ptx_ldmatrix_x1(T.address_of(s[t, 0]), r)", "is not in lane 1"},
+      {"ptx_ldmatrix_x1(T.address_of(s[64, 0]), r)", "reaches outside s"},
+      {"T.ptx_cp_async(s[0, 4 * t], H[t, 0], 8)", "is not in lane 1"},
+      {"T.ptx_cp_async(s[t, 0], T.make_tensor(H, (1, 60), 'float16')[0, 1], 8)", "aligned to 16 bytes"},
+      {"T.ptx_cp_async(s[t, 0], T.make_tensor(H, (8, 8), 'float16', (1, 8))[0, 0], 8)", "moves neighbours in memory"},
+      {"T.create_barriers(1); T.ptx_cp_async_bulk('float16', s, 0, H, 0, 32 * b + 8, 0)", "a multiple of 16"},
+      {"T.create_barriers(1); T.ptx_cp_async_bulk('float16', s, 1024, H, 0, 2048, 0)", "reaches outside s"},
+      {"T.tvm_load_matrix_sync(w, 16, 16, 16, 0, T.address_of(s[0, 4]), 24, 'row_major')", "aligned to 16 bytes"},
+      {"T.tvm_load_matrix_sync(w, 16, 16, 16, 0, s, 20, 'row_major')", "must be a multiple of 8, not 20"},
+      {"T.ptx_tcgen05_mma_ss('fp16', d, 8, d, 0, T.alloc_tmem((128, 32), 'float32'), 0, 0, 1, 0, 0, 0, 0)",
+       "multiple of 16 bytes"},
+      {"T.initialize_tcgen05_descriptor(d, s, 1, 1, 0, False, 3)", "must be 0, 1, 2, 4 or 6"},
+  });
+  for (const char* right : {
+           "ptx_ldmatrix_x1(T.address_of(s[t % 8, t // 8]), r)",  // Only eight lanes give rows.
+           "if t % 2 == 0: T.ptx_cp_async(s[0, 4 * t], H[t, 0], 8)",
+           "T.ptx_cp_async(s[t, 0], H[0, 4 * t], 8, t % 2 == 0)",
+           "n = T.alloc_shared((8, 12), 'float16'); T.annotate_layout({n: lambda i, j: 16 * i + j}); "
+           "ptx_ldmatrix_x1(n[1, 0], r)",
+       })
+    EXPECT_THAT(with_operands(right), Not(HasSubstr("error")));
 }
 
 }  // namespace

@@ -191,12 +191,17 @@ std::string product(std::string_view entry, std::string_view input, std::string_
 
 TEST_F(Assembler, TakesEachTargetsInstructionsInTheOldestPtx) {
   if (!ptxas("--version")) GTEST_SKIP() << "there is no ptxas on the PATH";
+  const std::string bits = "matrix_instructions.py:single_bits ";
   const std::vector<Spelling> spellings{
       {"sm_70", product("dense", "bfloat16", "float32"), "8.0", "fma.rn.f32"},
       {"sm_75", product("dense", "float16", "float16"), "8.0", "m16n8k8.row.col.f16.f16.f16.f16"},
       {"sm_75", product("dense", "uint8", "int32"), "8.0", "m8n8k16.row.col.s32.u8.u8"},
       {"sm_75", product("dense", "int4", "int32"), "8.0", "m8n8k32.row.col.s32.s4.s4"},
       {"sm_75", "matrix_instructions.py:saturating", "8.0", "m8n8k16.row.col.satfinite.s32.u8.s8"},
+      {"sm_75", bits + "-D m=8 -D k=128 -D operator=xor", "8.0", "m8n8k128.row.col.s32.b1.b1.s32.xor.popc"},
+      {"sm_90a", bits + "-D m=16 -D k=256 -D operator=\"'and'\"", "8.0", "m16n8k256.row.col.s32.b1.b1.s32.and.popc"},
+      {"sm_120a", bits + "-D m=16 -D k=128 -D operator=xor", "8.7", "m16n8k128.row.col.s32.b1.b1.s32.xor.popc"},
+      {"sm_89", "matrix_instructions.py:bytes_into_halves", "8.7", "m16n8k32.row.col.f16.e4m3.e5m2.f16"},
       {"sm_80", product("dense", "float64", "float64"), "8.0", "m8n8k4.row.col.f64"},
       {"sm_80", product("dense", "float8_e4m3fn", "float32"), "8.0", "m16n8k16.row.col.f32.f16.f16"},
       {"sm_80", product("sparse", "float16", "float32"), "8.0", "mma.sp.sync.aligned.m16n8k32.row.col.f32.f16"},

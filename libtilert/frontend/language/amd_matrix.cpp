@@ -38,8 +38,9 @@ ir::Element operand(const Call& call, const char* base, const char* index, DType
     throw mistake("{} must hold {}, but {} is {}", what, type.element().name(), first.buffer->name,
                   first.buffer->type.name());
   }
-  const ir::Expr position = position_of(first) + int32_argument(call, index) * type.lanes;
-  return checked_registers(element_at_position(first.buffer, position), type.bytes(), what);
+  ir::Element indexed = element_after(call.in, first, int32_argument(call, index) * type.lanes);
+  check_registers(call.in, indexed, type.bytes(), what);
+  return indexed;
 }
 
 void multiply(const Call& call, const std::string& kind) {
@@ -55,15 +56,14 @@ void multiply(const Call& call, const std::string& kind) {
                     call.in.ask_device("arch").arch, given.name());
     }
   }
-  const int64_t wave = instruction.accumulator.thread_count();
-  Builder& builder = call.in.builder();
-  if (builder.kernel().threads < wave)
-    throw mistake("{} needs {} threads, and the block has {}", call.name, wave, builder.kernel().threads);
-  builder.emit_collective(ir::Mma{operand(call, "multiplicand_a", "a_index", instruction.a),
-                                  operand(call, "multiplicand_b", "b_index", instruction.b),
-                                  operand(call, "accumulator", "c_index", instruction.c), instruction.side,
-                                  instruction.side, instruction.k},
-                          call.name);
+  const ir::Mma op{operand(call, "multiplicand_a", "a_index", instruction.a),
+                   operand(call, "multiplicand_b", "b_index", instruction.b),
+                   operand(call, "accumulator", "c_index", instruction.c),
+                   instruction.side,
+                   instruction.side,
+                   instruction.k};
+  check_dtype(call, op.c, instruction.c.lanes);
+  emit_for_threads(call, instruction.accumulator.thread_count(), op);
 }
 
 /// How far the digits of `number` move through a matrix whose rows are `stride` apart.
@@ -86,44 +86,33 @@ void store(const Call& call, const std::string& kind) {
       [&](const AmdInstruction& each) {
         return each.name.starts_with(kind) && each.side == rows && each.side == columns && each.c.element() == type;
       });
-  checked_registers(from, instruction.c.bytes(), call.describe("src_ptr"));
-  const ir::Element to = to_element(call.in, call["dst_ptr"], call.describe("dst_ptr"));
-  Builder& builder = call.in.builder();
-  const ir::Expr stride = builder.snapshot(int32_argument(call, "dst_stride"));
-  const ir::Expr own = distance(instruction.accumulator.threads, builder.kernel().thread_index, stride);
-  const auto after = [](const ir::Element& first, const ir::Expr& step) {
-    return element_at_position(first.buffer, index_binary(ir::ExprKind::Add, position_of(first), step));
-  };
-  builder.for_each({ir::constant(instruction.c.lanes)}, [&](const Indices& slot) {
-    const ir::Expr step = own + distance(instruction.accumulator.registers, slot[0], stride);
-    store_element(call.in, after(to, step), load(after(from, slot[0])));
+  check_registers(call.in, from, instruction.c.bytes(), call.describe("src_ptr"));
+  check_dtype(call, from, instruction.c.lanes);
+  const ir::Expr thread = call.in.builder().kernel().thread_index;
+  store_accumulator(call, from, instruction.c.lanes, [&](const ir::Expr& slot, const ir::Expr& stride) {
+    return distance(instruction.accumulator.threads, thread, stride) +
+           distance(instruction.accumulator.registers, slot, stride);
   });
 }
 
-/// TileLang takes `dtype` as the first argument, or as a keyword after all the others.
-void define(Library& library, std::string_view names, const std::string& signature,
-            void (*action)(const Call&, const std::string&), const char* kind) {
-  library.function(names, "*operands dtype? **named", [=](Call& call) {
-    Arguments arguments = std::move(call.rest);
-    if (!call.is_given("dtype") && !arguments.positional.empty())
-      arguments.positional.erase(arguments.positional.begin());
-    const Native others(std::string(call.name), signature, ignore);
-    action(Call(call.in, others, std::move(arguments)), kind);
+Native::Body of_kind(void (*action)(const Call&, const std::string&), const char* kind) {
+  return [=](Call& call) {
+    action(call, kind);
     return Value();
-  });
+  };
 }
 
 }  // namespace
 
 void define_amd_matrix(Library& library) {
-  const std::string product =
-      "shape A_layout B_layout A_dtype B_dtype C_dtype multiplicand_a a_index multiplicand_b b_index accumulator "
+  constexpr std::string_view kProduct =
+      "dtype shape A_layout B_layout A_dtype B_dtype C_dtype multiplicand_a a_index multiplicand_b b_index accumulator "
       "c_index";
-  define(library, "T.tvm_mfma T.mfma", product, multiply, "mfma");
-  define(library, "T.tvm_rdna_wmma T.rdna_wmma", product, multiply, "wmma");
-  const std::string tile = "m n dst_ptr src_ptr src_offset dst_stride";
-  define(library, "T.tvm_mfma_store T.mfma_store", tile, store, "mfma");
-  define(library, "T.tvm_rdna_wmma_store T.rdna_wmma_store", tile, store, "wmma");
+  library.function("T.tvm_mfma T.mfma", kProduct, of_kind(multiply, "mfma"));
+  library.function("T.tvm_rdna_wmma T.rdna_wmma", kProduct, of_kind(multiply, "wmma"));
+  constexpr std::string_view kTile = "dtype m n dst_ptr src_ptr src_offset dst_stride";
+  library.function("T.tvm_mfma_store T.mfma_store", kTile, of_kind(store, "mfma"));
+  library.function("T.tvm_rdna_wmma_store T.rdna_wmma_store", kTile, of_kind(store, "wmma"));
 }
 
 }  // namespace tilert::frontend

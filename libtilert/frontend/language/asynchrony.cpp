@@ -5,7 +5,7 @@
 #include "frontend/language/gemm.h"
 #include "frontend/language/instructions.h"
 #include "frontend/language/language.h"
-#include "frontend/language/threads.h"
+#include "frontend/language/layout_tables.h"
 #include "frontend/trace/arithmetic.h"
 #include "frontend/trace/buffers.h"
 
@@ -57,9 +57,21 @@ Value async_copy(Call& call) {
   return {};
 }
 
-ir::Element advanced(ir::Element element, const ir::Expr& offset) {
-  element.indices.back() = index_binary(ir::ExprKind::Add, element.indices.back(), offset);
-  return element;
+/// From a step to the element that far after `first`, in a run of `count`.
+std::function<ir::Element(const ir::Expr&)> run_from(Interpreter& in, const ir::Element& first, int64_t count) {
+  if (auto permuted = neighbours_in_memory(in, first, static_cast<int>(count))) return permuted;
+  return [first](const ir::Expr& step) {
+    ir::Element element = first;
+    element.indices.back() = index_binary(ir::ExprKind::Add, first.indices.back(), step);
+    return element;
+  };
+}
+
+/// Whether each aligned run of `count` elements lies side by side in memory, inside one row.
+bool has_whole_runs(Interpreter& in, const ir::Element& first, int64_t count) {
+  const ir::Buffer& tensor = *first.buffer;
+  return tensor.shape.back().range().is_multiple_of(count) && tensor.element_strides().back().is_integer(1) &&
+         !neighbours_in_memory(in, first, static_cast<int>(count));
 }
 
 /// What the instruction cannot do, as inside a T.vectorized loop or at the tensor's edge, is copied at once.
@@ -67,47 +79,30 @@ Value cp_async(Call& call) {
   Builder& builder = call.in.builder();
   const ir::Element to = to_element(call.in, call["dst_access_ptr"], call.describe("dst_access_ptr"));
   const ir::Element from = to_element(call.in, call["src_access_ptr"], call.describe("src_access_ptr"));
-  if (from.buffer->scope != Scope::Global || to.buffer->scope != Scope::Shared || from.buffer->type != to.buffer->type)
-    throw mistake("{} moves elements of one type from global to shared memory", call.name);
+  check_global_to_shared(call, from, to);
   const int64_t count = integer_within(call, "num_elems", 1, 128 / to.buffer->type.bits());
   const ir::Expr valid = builder.snapshot(to_condition(call.value_or("predicate", true), call.describe("predicate")));
   const int64_t bits = count * to.buffer->type.bits();
   if (!std::has_single_bit<uint64_t>(bits))
     throw mistake("{} moves 4, 8 or 16 bytes, which {} elements of {} never come to", call.name, count,
                   to.buffer->type.name());
-  check_alignment(to, bits / 8, call.describe("dst_access_ptr"));
-  if (from.buffer->shape.back().range().is_multiple_of(count))
-    check_alignment(from, bits / 8, call.describe("src_access_ptr"));
-  if ((bits == 32 || bits == 64 || bits == 128) && from.buffer->shape.back().range().is_multiple_of(count)) {
+  if (count > 1 && from.buffer->element_strides().back().as_integer().value_or(1) != 1)
+    throw mistake("{} moves neighbours in memory, which the elements of a row of {} are not", call.name,
+                  from.buffer->name);
+  check_inside(call.in, to, bits / 8, call.describe("dst_access_ptr"));
+  check_own_alignment(call.in, to, bits / 8, call.describe("dst_access_ptr"));
+  valid.is_integer(1) ? check_own_alignment(call.in, from, bits / 8, call.describe("src_access_ptr"))
+                      : check_alignment(call.in, from, bits / 8, call.describe("src_access_ptr"));
+  if (bits >= 32 && has_whole_runs(call.in, from, count)) {
     builder.emit(ir::CpAsync{from, to, bits / 8, valid & in_bounds(from)});
     return {};
   }
+  const auto source = run_from(call.in, from, count);
+  const auto target = run_from(call.in, to, count);
   builder.for_each({ir::constant(count)}, [&](const Indices& at) {
-    const ir::Expr value = ir::select(valid, load(advanced(from, at[0])), ir::constant(0, to.buffer->type));
-    builder.emit(ir::Store{advanced(to, at[0]), value});
+    builder.emit(ir::Store{target(at[0]), ir::select(valid, load(source(at[0])), ir::constant(0, to.buffer->type))});
   });
   return {};
-}
-
-Value address_of(const Call& call, std::string_view parameter, const Value& offset) {
-  const ir::Element element = to_element(call.in, call[parameter], call.describe(parameter));
-  return call.in.make<Address>(advanced(element, to_index(offset, "an offset")));
-}
-
-Value access_ptr(Call& call) {
-  Value address = address_of(call, "base", call.value_or("offset", 0));
-  ir::Element& element = address.as<Address>()->element;
-  if (element.indices.size() > 1 && call.value_or("offset", 0).integer() != 0)
-    throw mistake("{} takes an offset only into one dimension; index the buffer instead", call.name);
-  const int64_t ignored = std::clamp<int64_t>(call.integer("ignore_last_ndim", 0), 0, std::ssize(element.indices));
-  std::fill_n(element.indices.rbegin(), ignored, ir::constant(0));
-  return address;
-}
-
-/// Of the element at a row-major position.
-Value address_at(const Call& call, std::string_view buffer, std::string_view offset) {
-  return call.in.make<Address>(element_at_position(call.object<BufferValue>(buffer, "a buffer").buffer,
-                                                   to_index(call.value_or(offset, 0), call.describe(offset))));
 }
 
 Value wgmma_gemm(Call& call) {
@@ -146,18 +141,6 @@ void define_asynchrony(Library& library) {
     call.in.builder().emit(ir::CpAsyncWait{integer_within(call, "num", 0, kMostPending)});
     return Value();
   });
-
-  library.function("T.access_ptr", "base access_type? *extents offset? extent? ignore_last_ndim?", access_ptr);
-  library.function("T.address_of", "obj dtype?", [](Call& call) { return address_of(call, "obj", 0); });
-  library.function("T.tvm_access_ptr", "ptype data offset extent rw_mask dtype?",
-                   [](Call& call) { return address_at(call, "data", "offset"); });
-  library.function("Buffer.access_ptr", "self access_mask ptr_type? content_lanes? offset? extent?",
-                   [](Call& call) { return address_at(call, "self", "offset"); });
-  library.function("T.isnullptr", "x", [](Call& call) {
-    call.object<Address>("x", "an address");
-    return false;
-  });
-  library.function("T.type_annotation", "dtype", [](Call& call) { return call["dtype"]; });
 
   library.function("T.wgmma_gemm T.wgmma_mma", "A B C transpose_A? transpose_B? policy? clear_accum? * annotations?",
                    wgmma_gemm);

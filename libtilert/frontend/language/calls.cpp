@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/language/instructions.h"
+#include "frontend/language/addresses.h"
 #include "frontend/language/language.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/modules.h"
@@ -117,16 +117,6 @@ Value free_workspace(Call& call) {
 }
 
 }  // namespace
-
-ir::Expr take_address(Builder& builder, const ir::Element& element, DType type) {
-  const ir::BufferRef& storage = ir::storage_of(element.buffer);
-  if (storage->scope == ir::Scope::Fragment)
-    throw mistake("{} is spread over the threads' registers, so it has no address", storage->name)
-        .note("copy it to a shared tile or a local array");
-  ir::Expr address = emit_for_result(builder, type, ir::TakeAddress{{}, element});
-  if (storage->scope == ir::Scope::Shared) builder.kernel().allocation(storage).keeps_layout = true;
-  return address;
-}
 
 void define_calls(Library& library) {
   library.function("T.call_extern T.call_pure_extern", "dtype name *arguments",

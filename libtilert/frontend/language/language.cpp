@@ -52,6 +52,7 @@ Library* make_library() {
            define_barriers,
            define_flags,
            define_asynchrony,
+           define_addresses,
            define_instructions,
            define_wgmma,
            define_amd_matrix,

@@ -33,6 +33,7 @@ void define_allreduce(Library& library);
 void define_barriers(Library& library);
 void define_flags(Library& library);
 void define_asynchrony(Library& library);
+void define_addresses(Library& library);
 void define_instructions(Library& library);
 void define_wgmma(Library& library);
 void define_amd_matrix(Library& library);

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/language/threads.h"
 #include "frontend/limits.h"
 #include "frontend/python/interpreter.h"
 #include "frontend/trace/buffers.h"
-#include "frontend/trace/builder.h"
 #include "ir/printer.h"
 #include "ir/tabulator.h"
-#include "ir/walk.h"
 #include "support/integer.h"
 
 namespace tilert::frontend {
@@ -89,21 +88,52 @@ bool gives_threads(const std::vector<Step>& steps, const Held& held, const std::
   return threads == held.threads;
 }
 
-const ir::IndexMap* index_map_of(Builder& builder, const ir::BufferRef& buffer) {
-  for (const ir::TensorAnnotation& each : builder.program.annotations) {
-    if (each.tensor == buffer && each.index_map) return &*each.index_map;
-  }
-  for (const ir::Allocation& each : builder.kernel().allocations) {
-    if (each.buffer == buffer && each.index_map) return &*each.index_map;
-  }
-  return nullptr;
+using Inverse = std::function<ir::Element(const ir::Expr&)>;
+
+/// The XOR undoes itself.
+Inverse undo_swizzle(const ir::Allocation& tile) {
+  return [buffer = tile.buffer, layout = ir::shared_layout_of(tile)](const ir::Expr& wide) {
+    const ir::Expr offset = ir::cast(wide, kInt32);
+    const int64_t width = layout.panel_columns();
+    const ir::Expr row = offset / width % layout.rows;
+    const ir::Expr panel = offset / (width * layout.rows) % (layout.columns / width);
+    const ir::Expr column = panel * width + layout.offset(row, offset % width) % width;
+    const ir::Expr matrix = offset / (layout.rows * layout.columns);
+    return element_at_position(buffer, (matrix * layout.rows + row) * layout.columns + column);
+  };
 }
 
-ir::Expr offset_at(const ir::IndexMap& map, const Layout::Indices& at) {
-  ir::Rewriter rewriter;
-  for (size_t dim = 0; dim < at.size(); ++dim)
-    rewriter.bind(map.indices[dim], ir::cast(at[dim], map.indices[dim].type()));
-  return rewriter.rewrite(map.offset);
+/// Empty unless the offset is a sum of digits of the indices, which division gives back.
+Inverse undo_digits(Interpreter& in, const ir::BufferRef& buffer, const ir::IndexMap& map) {
+  if (!buffer->constant_shape() || constant_factor(buffer->shape) > limits::kTileElements) return {};
+  const std::vector<int64_t> shape = buffer->extents();
+  // As a fragment that gives each element to the thread with the number of its offset.
+  const Held offsets{tabulate(in, map.offset, map.indices, shape)};
+  if (offsets.threads.empty()) return {};
+  std::vector<Step> steps = steps_of(offsets, shape);
+  std::ranges::sort(steps, std::greater(), &Step::thread);
+  if (!gives_threads(steps, offsets, shape) || (!steps.empty() && steps.back().thread < 1)) return {};
+
+  const Inverse inverse = [buffer, steps](const ir::Expr& offset) {
+    ir::Element element{buffer, ir::Region::whole(buffer).origin};
+    ir::Expr rest = ir::cast(offset, kInt32);
+    for (const auto& [digit, pitch, slot] : steps) {
+      element.indices[digit.dim] = element.indices[digit.dim] + rest / pitch * digit.stride;
+      rest = rest % pitch;
+    }
+    return element;
+  };
+  const int64_t span = std::ranges::max(offsets.threads) + 1;
+  const ir::Var offset = ir::counter("offset", ir::constant(span));
+  const Column back = tabulate(in, ir::offset_at(map, inverse(offset).indices), {offset}, {span});
+  return back == tabulate(in, offset, {offset}, {span}) ? inverse : nullptr;
+}
+
+const ir::Allocation* find_tile(Builder& builder, const ir::BufferRef& buffer) {
+  if (buffer->scope != ir::Scope::Shared) return nullptr;
+  const std::vector<ir::Allocation>& all = builder.kernel().allocations;
+  const auto found = std::ranges::find(all, buffer, &ir::Allocation::buffer);
+  return found != all.end() ? &*found : nullptr;
 }
 
 bool keeps_runs(const ir::IndexMap& map, const ir::Expr& row, int count) {
@@ -199,21 +229,34 @@ std::function<Layout::Indices(const ir::Expr&)> invert(Interpreter& in, const La
   };
 }
 
-std::function<ir::Element(const ir::Expr&)> neighbours_in_memory(Interpreter& in, const ir::Element& first, int count) {
+std::optional<ir::IndexMap> annotated_layout(Builder& builder, const ir::BufferRef& buffer) {
+  for (const ir::TensorAnnotation& each : builder.program.annotations) {
+    if (each.tensor == buffer) return each.index_map;
+  }
+  const ir::Allocation* tile = find_tile(builder, buffer);
+  if (tile == nullptr || (!tile->index_map && tile->swizzle_bytes == 0)) return std::nullopt;
+  return ir::index_map_of(*tile);
+}
+
+Inverse elements_by_offset(Interpreter& in, const ir::BufferRef& buffer) {
+  const ir::Allocation* tile = find_tile(in.builder(), buffer);
+  if (tile != nullptr && !tile->index_map) return undo_swizzle(*tile);
+  if (Inverse inverse = undo_digits(in, buffer, annotated_layout(in.builder(), buffer).value())) return inverse;
+  throw unsupported("tilert cannot tell which elements of {} its layout puts side by side", buffer->name)
+      .note("access them one by one");
+}
+
+Inverse neighbours_in_memory(Interpreter& in, const ir::Element& first, int count) {
   const ir::BufferRef& buffer = first.buffer;
-  const ir::IndexMap* map = index_map_of(in.builder(), buffer);
-  if (map == nullptr || count == 1 || keeps_runs(*map, buffer->shape.back(), count)) return {};
-  Layout layout;
-  layout.shape = buffer->shape;
-  layout.index = [map](const Layout::Indices& at) { return Layout::Indices{offset_at(*map, at)}; };
-  const bool is_small = buffer->constant_shape() && buffer->element_count() <= limits::kTileElements;
-  const auto inverse = is_small ? invert(in, layout) : nullptr;
-  if (!inverse)
-    throw unsupported("tilert cannot tell which elements of {} its layout puts side by side", buffer->name)
-        .note("access them one by one");
-  return [=, start = ir::cast(offset_at(*map, first.indices), kInt32)](const ir::Expr& step) {
-    return ir::Element{buffer, inverse(start + step)};
-  };
+  const std::optional<ir::IndexMap> map = annotated_layout(in.builder(), buffer);
+  if (!map || count == 1) return {};
+  const ir::Allocation* tile = find_tile(in.builder(), buffer);
+  const bool is_swizzle = tile != nullptr && !tile->index_map;
+  if (is_swizzle ? buffer->type.bytes_of(count) <= layout::SharedLayout::kChunkBytes
+                 : keeps_runs(*map, buffer->shape.back(), count))
+    return {};
+  return [inverse = elements_by_offset(in, buffer), start = ir::cast(ir::offset_at(*map, first.indices), kInt32)](
+             const ir::Expr& step) { return inverse(start + step); };
 }
 
 }  // namespace tilert::frontend

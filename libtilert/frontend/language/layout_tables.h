@@ -3,7 +3,8 @@
 // What a Layout of constant shape comes to, found by computing it for every element.
 
 #include "frontend/language/layout_objects.h"
-#include "ir/buffer.h"
+#include "frontend/trace/builder.h"
+#include "ir/shared_tiles.h"
 #include "layout/fragment_layout.h"
 
 namespace tilert::frontend {
@@ -31,6 +32,12 @@ std::optional<layout::FragmentLayout> as_kept_digits(Interpreter& in, const Layo
 
 /// From an offset in memory to the indices of the element that lies there. Empty if no digits describe the layout.
 std::function<Layout::Indices(const ir::Expr&)> invert(Interpreter& in, const Layout& layout);
+
+/// Where an annotation has put the elements of a tensor or a shared tile, unless they are row-major.
+std::optional<ir::IndexMap> annotated_layout(Builder& builder, const ir::BufferRef& buffer);
+/// The reverse of that, which must exist. Padding continues the run of elements that it follows.
+/// Throws unless the layout is a swizzle of the hardware's, or moves and spaces out digits of its indices.
+std::function<ir::Element(const ir::Expr& offset)> elements_by_offset(Interpreter& in, const ir::BufferRef& buffer);
 
 /// From a distance below `count` to the element that lies that far after `first` in memory. Empty if that is simply
 /// the one so much further along its row.

@@ -47,9 +47,16 @@ Value for_each_buffer(Call& call, const char* parameter,
   return {};
 }
 
+Error comes_too_late(const ir::Buffer& buffer) {
+  return mistake("an instruction has already counted through the memory of {}, so its layout cannot change",
+                 buffer.name)
+      .note("annotate it before its first use");
+}
+
 void annotate_tensor(Builder& builder, const ir::BufferRef& tensor, const Layout& layout) {
   if (layout.thread || !tensor->strides.empty())
     throw unsupported("the layout of the global tensor {} must be a plain T.Layout(shape, function)", tensor->name);
+  if (builder.stepped.contains(tensor) && !annotated_layout(builder, tensor)) throw comes_too_late(*tensor);
   ir::IndexMap map = index_map(builder, *tensor, layout);
   builder.check_host_value(map.offset, format("the layout of {}", tensor->name), map.indices);
   builder.annotation(tensor).index_map = std::move(map);
@@ -105,25 +112,36 @@ void annotate_tile(Interpreter& in, const ir::BufferRef& buffer, const Layout& l
     throw unsupported("tilert cannot give a layout to a view of another size or width").note("annotate {}", tile.name);
   const Layout shown = fitted(layout, *buffer);
   const Placed placed = place_elements(in, fitted(shown, tile), tile.name);
+  if (in.builder().stepped.contains(allocation.buffer) && placed.offsets != ir::element_offsets(allocation))
+    throw comes_too_late(tile);
   const std::optional<int64_t> swizzle = swizzle_of(allocation.buffer, placed.offsets);
   allocation.keeps_layout = true;
   allocation.swizzle_bytes = swizzle.value_or(0);
   allocation.index_map = swizzle ? std::nullopt : std::optional(placed.map);
 }
 
+/// What it cannot hand to the passes, they report as set aside.
+void annotate_fragment(Interpreter& in, const ir::BufferRef& fragment, const Value& given) {
+  Builder& builder = in.builder();
+  const Layout* layout = given.as<Layout>();
+  if (layout == nullptr || !layout->thread)
+    throw mistake("the layout of the fragment {} must be a T.Fragment, which says what each thread holds",
+                  fragment->name);
+  allocation_of(builder, fragment).keeps_layout = true;
+  if (builder.reducers.contains(fragment) || !std::ranges::equal(layout->shape, fragment->shape, ir::same)) return;
+  const std::optional<layout::FragmentLayout> digits = fragment->base ? std::nullopt : as_kept_digits(in, *layout);
+  if (digits) allocation_of(builder, fragment).layout = digits;
+  if (!digits) builder.unkept_layouts[fragment] = given;
+}
+
 Value annotate_layout(Call& call) {
   return for_each_buffer(call, "layout_map", [&](const ir::BufferRef& buffer, const Value& given) {
-    Builder& builder = call.in.builder();
+    if (buffer->scope == ir::Scope::Fragment) return annotate_fragment(call.in, buffer, given);
     const Layout layout =
         given.as<Layout>() != nullptr ? *given.as<Layout>() : layout_from(call.in, buffer->shape, given);
-    if (buffer->scope == ir::Scope::Global) annotate_tensor(builder, buffer, layout);
-    if (buffer->scope == ir::Scope::Shared) annotate_tile(call.in, buffer, layout);
-    if (buffer->scope != ir::Scope::Fragment || !layout.thread || builder.reducers.contains(buffer) ||
-        !std::ranges::equal(layout.shape, buffer->shape, ir::same))
-      return;
-    const std::optional<layout::FragmentLayout> digits = buffer->base ? std::nullopt : as_kept_digits(call.in, layout);
-    if (digits) allocation_of(builder, buffer).layout = digits;
-    if (!digits) builder.unkept_layouts[buffer] = given;
+    if (buffer->scope == ir::Scope::Global) return annotate_tensor(call.in.builder(), buffer, layout);
+    if (buffer->scope == ir::Scope::Shared) return annotate_tile(call.in, buffer, layout);
+    allocation_of(call.in.builder(), buffer).keeps_layout = true;
   });
 }
 

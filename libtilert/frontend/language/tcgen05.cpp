@@ -11,33 +11,25 @@
 namespace tilert::frontend {
 namespace {
 
-constexpr int64_t kChunkBytes = 16;
-constexpr int64_t kLargestField = (1 << 14) - 1;
-
-Native::Body allocate_descriptor(DType type) {
-  return [type](Call& call) {
-    const std::string& name = call.rest.result_name;
-    return call.in.make<BufferValue>(
-        call.in.builder().allocate({name.empty() ? "descriptor" : name, type, ir::Scope::Local, {ir::constant(1)}}));
-  };
+Native::Body allocator(DType type) {
+  return [type](Call& call) { return allocate_descriptor(call, type); };
 }
 
 Value initialize_descriptor(Call& call) {
-  const auto field = [&](const char* parameter, int64_t most, int first_bit) {
-    return static_cast<uint64_t>(call.has(parameter) ? integer_within(call, parameter, 0, most) : 0) << first_bit;
-  };
   constexpr uint64_t kVersion = uint64_t{1} << 46;
+  if (const int64_t mode = call.integer("swizzle_mode", 0); mode > 1 && mode % 2 != 0)
+    throw mistake("{} must be 0, 1, 2, 4 or 6, not {}", call.describe("swizzle_mode"), mode);
   const uint64_t is_absolute = call.flag("leading_is_absolute", false) ? uint64_t{1} << 52 : 0;
-  start_descriptor(call, field("leading_byte_offset", kLargestField, 16) |
-                             field("stride_byte_offset", kLargestField, 32) | kVersion | field("base_offset", 7, 49) |
-                             is_absolute | field("swizzle_mode", 7, 61));
+  start_descriptor(call, descriptor_field(call, "leading_byte_offset", 16) |
+                             descriptor_field(call, "stride_byte_offset", 32) | kVersion |
+                             descriptor_field(call, "base_offset", 49, 7) | is_absolute |
+                             descriptor_field(call, "swizzle_mode", 61, 6));
   return {};
 }
 
 /// Unlike wgmma's, the offset is in bytes.
 ir::Expr descriptor_operand(const Call& call, std::string_view descriptor, std::string_view offset) {
-  const ir::Expr chunks = to_index(call[offset], call.describe(offset)) / kChunkBytes;
-  return load(descriptor_argument(call, descriptor)) + ir::cast(ir::cast(chunks, kInt64), kUInt64);
+  return load(descriptor_argument(call, descriptor)) + descriptor_step(call, offset);
 }
 
 ir::Expr tensor_address(const Call& call, std::string_view buffer, std::string_view offset) {
@@ -55,6 +47,14 @@ ir::TensorKind kind_argument(const Call& call) {
   if (input == kInt8 || input == kUInt8) return ir::TensorKind::I8;
   if (input == kFloat8E4M3 || input == kFloat8E5M2) return ir::TensorKind::F8;
   throw unsupported("tilert has no tcgen05.mma of {}", input.name());
+}
+
+/// Unsigned words may stand for anything.
+void check_sum_type(const Call& call, ir::TensorKind kind) {
+  const ir::BufferRef sums = to_element(call.in, call["C_ptr"], call.describe("C_ptr")).buffer;
+  if (sums->type != kUInt32 && (kind == ir::TensorKind::I8 ? sums->type != kInt32 : !sums->type.is_float()))
+    throw mistake("a tcgen05.mma of {} cannot add into {}, which is {}", call.text("kind_dtype"), sums->name,
+                  sums->type.name());
 }
 
 void refuse_variants(const Call& call) {
@@ -77,6 +77,7 @@ Value multiply(Call& call) {
                    .instruction = to_expr(call["desc_val"], kUInt32, call.describe("desc_val")),
                    .accumulate = to_expr(call["scale_out"], kBool, call.describe("scale_out")),
                    .paired = pair_argument(call, "enable_2cta")};
+  check_sum_type(call, op.kind);
   if (call.is_given("A_ptr")) {
     op.a_address = tensor_address(call, "A_ptr", "A_offset");
   } else {
@@ -104,9 +105,8 @@ void connect_tensor_mmas(ir::Kernel& kernel) {
 }
 
 void define_tcgen05(Library& library) {
-  library.function("T.alloc_tcgen05_smem_desc", "dtype?", allocate_descriptor(kUInt64));
-  library.function("T.alloc_tcgen05_instr_desc T.alloc_tcgen05_instruction_desc", "dtype?",
-                   allocate_descriptor(kUInt32));
+  library.function("T.alloc_tcgen05_smem_desc", "dtype?", allocator(kUInt64));
+  library.function("T.alloc_tcgen05_instr_desc T.alloc_tcgen05_instruction_desc", "dtype?", allocator(kUInt32));
   library.function("T.initialize_tcgen05_descriptor",
                    "descriptor start_address leading_byte_offset stride_byte_offset base_offset? leading_is_absolute? "
                    "swizzle_mode?",

@@ -5,6 +5,7 @@
 #include "frontend/language/language.h"
 #include "frontend/python/operations.h"
 #include "frontend/trace/arithmetic.h"
+#include "frontend/trace/dtypes.h"
 
 namespace tilert::frontend {
 namespace {
@@ -50,16 +51,22 @@ Value extract_lane(Call& call) {
   return gather(call, {call["vector"]}, {call.integer("lane")});
 }
 
+ir::Expr of_stated_type(const Call& call, const ir::Expr& result) {
+  if (const DType stated = to_dtype(call["dtype"], call.describe("dtype")); stated != result.type())
+    throw mistake("{} is {}, but its result is a {}", call.describe("dtype"), stated.name(), result.type().name());
+  return result;
+}
+
 Native::Body half_of_vector(bool is_high) {
   return [is_high](Call& call) {
     const int64_t half = argument(call, "vec").type().lanes / 2;
-    return gather(call, {call["vec"]}, run_of(is_high ? half : 0, half));
+    return of_stated_type(call, gather(call, {call["vec"]}, run_of(is_high ? half : 0, half)));
   };
 }
 
 Value concatenate(Call& call) {
   const int64_t lanes = argument(call, "vec1").type().lanes + argument(call, "vec2").type().lanes;
-  return gather(call, {call["vec1"], call["vec2"]}, run_of(0, lanes));
+  return of_stated_type(call, gather(call, {call["vec1"], call["vec2"]}, run_of(0, lanes)));
 }
 
 Value shuffle(Call& call) {

@@ -20,31 +20,22 @@ namespace {
 constexpr int64_t kChunkBytes = 16;
 constexpr int64_t kLargestField = (1 << 14) - 1;
 
-Value allocate_descriptor(Call& call) {
-  const std::string& name = call.rest.result_name;
-  const DType type = to_dtype(call.value_or("dtype", "uint64"), call.describe("dtype"));
-  return call.in.make<BufferValue>(
-      call.in.builder().allocate({name.empty() ? "descriptor" : name, type, ir::Scope::Local, {ir::constant(1)}}));
+Value allocate(Call& call) {
+  return allocate_descriptor(call, to_dtype(call.value_or("dtype", "uint64"), call.describe("dtype")));
 }
 
 ir::Expr chunks(const ir::Expr& count) { return ir::cast(ir::cast(count, kInt64), kUInt64); }
 
 Value initialize_descriptor(Call& call) {
-  const auto field = [&](const char* parameter, int64_t most, int first_bit) {
-    return static_cast<uint64_t>(call.has(parameter) ? integer_within(call, parameter, 0, most) : 0) << first_bit;
-  };
-  const uint64_t fields = field("leading_byte_offset", kLargestField, 16) |
-                          field("stride_byte_offset", kLargestField, 32) | field("layout_type_", 3, 62);
-  start_descriptor(call, fields);
+  start_descriptor(call, descriptor_field(call, "leading_byte_offset", 16) |
+                             descriptor_field(call, "stride_byte_offset", 32) |
+                             descriptor_field(call, "layout_type_", 62, 3));
   return {};
 }
 
 Value advance_descriptor(Call& call) {
   const ir::Element word = descriptor_argument(call, "descriptor");
-  const ir::Expr bytes = to_index(call["offset"], call.describe("offset"));
-  if ((bytes % kChunkBytes).range().min > 0)
-    throw mistake("{} must be a multiple of 16 bytes", call.describe("offset"));
-  call.in.builder().emit(ir::Store{word, load(word) + chunks(bytes / kChunkBytes)});
+  call.in.builder().emit(ir::Store{word, load(word) + descriptor_step(call, "offset")});
   return {};
 }
 
@@ -83,6 +74,7 @@ Value multiply(Call& call) {
   ir::Wgmma op{.input = input_type(call, sum)};
   op.n = columns_of(call, op.input);
   op.c = register_operand(call, "C_data", "C_offset", sum, op.n / 2 * sum.bytes());
+  check_dtype(call, op.c);
   if (call.is_given("A_buf")) {
     op.a_registers = register_operand(call, "A_buf", "A_offset", op.input, 16);
   } else {
@@ -90,7 +82,7 @@ Value multiply(Call& call) {
   }
   if (call.has("sparse_selector")) {
     const char* metadata = call.is_given("E_buf") ? "E_buf" : "E_data";
-    op.metadata = checked_registers(offset_element(call, metadata, "E_offset"), 4, call.describe(metadata));
+    op.metadata = integer_operand(call, metadata, "E_offset", 4);
     op.selector = selector_argument(call, op.input);
   }
   op.b_descriptor = descriptor_operand(call, "B_desc", "B_offset");
@@ -101,7 +93,7 @@ Value multiply(Call& call) {
   op.accumulate = to_expr(call["scale_out"], kBool, call.describe("scale_out"));
   op.negates = negates(call, "scale_in_a") != negates(call, "scale_in_b");
   if (op.negates && !sum.is_float()) throw mistake("a wgmma of integers cannot negate an operand");
-  call.in.builder().emit_collective(std::move(op), call.name);
+  emit_for_threads(call, kWarpGroupThreads, std::move(op));
   return {};
 }
 
@@ -175,6 +167,22 @@ ir::Element descriptor_argument(const Call& call, std::string_view parameter) {
   return word;
 }
 
+ir::Expr descriptor_step(const Call& call, std::string_view bytes) {
+  const ir::Expr step = to_index(call[bytes], call.describe(bytes));
+  if ((step % kChunkBytes).range().min > 0) throw mistake("{} must be a multiple of 16 bytes", call.describe(bytes));
+  return chunks(step / kChunkBytes);
+}
+
+uint64_t descriptor_field(const Call& call, std::string_view parameter, int first_bit, int64_t most) {
+  return static_cast<uint64_t>(call.has(parameter) ? integer_within(call, parameter, 0, most) : 0) << first_bit;
+}
+
+Value allocate_descriptor(const Call& call, DType type) {
+  const std::string& name = call.rest.result_name;
+  return call.in.make<BufferValue>(
+      call.in.builder().allocate({name.empty() ? "descriptor" : name, type, ir::Scope::Local, {ir::constant(1)}}));
+}
+
 void start_descriptor(const Call& call, uint64_t fields) {
   const ir::Element word = descriptor_argument(call, "descriptor");
   const ir::Expr address = take_address(call.in.builder(), shared_row(call, "start_address"), kUInt32);
@@ -202,8 +210,8 @@ void connect_wgmmas(ir::Kernel& kernel) {
 }
 
 void define_wgmma(Library& library) {
-  library.function("T.alloc_descriptor", "kind? dtype?", allocate_descriptor);
-  library.function("T.alloc_wgmma_desc", "dtype?", allocate_descriptor);
+  library.function("T.alloc_descriptor", "kind? dtype?", allocate);
+  library.function("T.alloc_wgmma_desc", "dtype?", allocate);
   library.function("T.initialize_wgmma_descriptor",
                    "descriptor start_address layout_type_? leading_byte_offset? stride_byte_offset?",
                    initialize_descriptor);

@@ -74,21 +74,20 @@ def scalar_binary_fp8(op, lhs, rhs, dtype):
     return T.reinterpret(result, "uint8")
 
 
-def _byte_at(buffer, index, dtype):
+def _bytes(buffer, dtype):
     start = T.address_of(buffer)
     assert T.dtype(start.buffer.dtype).bits == T.dtype(_fp8(dtype)).bits, f"{start.buffer.name} must hold bytes"
-    return start.buffer, start.indices_after(index)
+    return start
 
 
 def fp8_byte_load(buffer, index, dtype):
-    memory, at = _byte_at(buffer, index, dtype)
-    return T.reinterpret(memory[at], "uint8")
+    return T.reinterpret(_bytes(buffer, dtype).load(index), "uint8")
 
 
 @T.macro
 def fp8_byte_store(value, buffer, index, dtype):
-    memory, at = _byte_at(buffer, index, dtype)
-    memory[at] = _from_byte(value, memory.dtype)
+    start = _bytes(buffer, dtype)
+    start.store(index, _from_byte(value, start.buffer.dtype))
 
 
 def scalar_div(lhs, rhs):
@@ -125,14 +124,14 @@ def _join_partner(join, value, distance, mask):
 @T.macro
 def _join_in_memory(join, value, threads, scale, thread, scratch):
     slots = T.address_of(scratch)
-    slots.buffer[slots.indices_after(thread)] = value
+    slots.store(thread, value)
     T.sync_threads()
     run = thread // threads * threads
     first = thread % threads % scale
-    total = T.alloc_var(value.dtype, init=slots.buffer[slots.indices_after(run + first)])
+    total = T.alloc_var(value.dtype, init=slots.load(run + first))
     for step in T.serial(1, T.ceildiv(threads, scale)):
         if first + step * scale < threads:
-            total = join(total, slots.buffer[slots.indices_after(run + first + step * scale)])
+            total = join(total, slots.load(run + first + step * scale))
     T.sync_threads()
     return total
 

@@ -91,15 +91,21 @@ def _fragment(given, role=None):
 
 
 def _memory(fragment, pointer, stride, layout):
-    """The buffer, and a function from a row and a column to its indices."""
+    """The tile's address, and a function from a row and a column to how far after that the element lies."""
     assert layout in ("row_major", "col_major"), f"the layout must be 'row_major' or 'col_major', not {layout!r}"
     start = T.address_of(pointer)
     wanted = ("int32", "uint32") if fragment.dtype == "int1" else (fragment.dtype,)
     assert start.buffer.dtype in wanted, f"{start.buffer.name} must hold {wanted[0]}, not {start.buffer.dtype}"
     assert fragment.bits == 1 or (layout == "row_major") == (fragment.role == "a"), "bits must lie along k"
-    assert not isinstance(stride, int) or stride % fragment.bits == 0, "the stride must be a multiple of 32 bits"
+    is_memory = start.buffer.scope() == "global" or start.buffer.scope().startswith("shared")
+    assert is_memory, f"{start.buffer.name} must be in global or shared memory"
+    # Each row or column begins at a multiple of 16 bytes, or of its own length if that is less.
+    bits = T.dtype(start.buffer.dtype).bits // fragment.bits
+    step = min(128 // bits, fragment.columns if layout == "row_major" else fragment.rows)
+    start.check_alignment(step * bits // 8, "the address of a wmma tile")
+    assert not isinstance(stride, int) or stride % step == 0, f"the stride must be a multiple of {step}, not {stride}"
     steps = (stride, 1) if layout == "row_major" else (1, stride)
-    return start.buffer, lambda i, j: start.indices_after((i * steps[0] + j * steps[1]) // fragment.bits)
+    return start, lambda i, j: (i * steps[0] + j * steps[1]) // fragment.bits
 
 
 @T.macro
@@ -120,7 +126,7 @@ def tvm_load_matrix_sync(fragment, m, n, k, index, buffer_ptr, stride, layout, d
     for atom, slot in T.grid(own.atoms, own.slots):
         row, column = own.place(atom, slot)
         is_inside = row < own.rows and column < own.columns
-        own.registers[own.checked(index), atom, slot] = memory[at(row, column)] if is_inside else 0
+        own.registers[own.checked(index), atom, slot] = memory.load(at(row, column)) if is_inside else 0
 
 
 @T.macro
@@ -130,7 +136,7 @@ def tvm_store_matrix_sync(fragment, m, n, k, index, buffer_ptr, stride, layout, 
     for atom, slot in T.grid(own.atoms, own.slots):
         row, column = own.place(atom, slot)
         if row < own.rows:
-            memory[at(row, column)] = own.registers[own.checked(index), atom, slot]
+            memory.store(at(row, column), own.registers[own.checked(index), atom, slot])
 
 
 def _operands(d, a, b, c, takes_bits):

@@ -85,6 +85,7 @@ class Builder {
   std::map<std::string, Value> constants;              ///< What the call of an eager function gave for `T.const`.
   std::unordered_set<ir::BufferRef> variables;         ///< What `T.alloc_var` made.
   std::unordered_set<ir::BufferRef> cluster_barriers;  ///< What `T.alloc_cluster_barrier` made.
+  std::unordered_set<ir::BufferRef> stepped;           ///< An offset has counted through their memory.
   std::unordered_map<ir::BufferRef, Reducer> reducers;
   std::unordered_map<ir::BufferRef, Value> unkept_layouts;  ///< Of fragments, where the passes cannot be given them.
   std::vector<ir::BufferRef> overlapping;                   ///< What `T.annotate_restrict_buffers` named.

@@ -75,6 +75,15 @@ ir::BufferRef view_of_elements(Builder& builder, const ir::BufferRef& source, ir
   return make_view(builder, source, std::move(shown));
 }
 
+ir::BufferRef flat_view(const ir::BufferRef& source) {
+  ir::Buffer row = *source;
+  row.base = ir::storage_of(source);
+  const ir::Expr count = reach(*row.base) / source->type.bits();
+  row.shape = count.as_integer() ? ir::constants({*count.as_integer()}) : std::vector{count};
+  row.strides.clear();
+  return ir::make_buffer(std::move(row));
+}
+
 void mark_overlapping(ir::Program& program, const std::vector<ir::BufferRef>& tensors) {
   OverlapMarker marker(tensors);
   for (ir::Parameter& parameter : program.parameters) parameter.tensor = marker.on_buffer(parameter.tensor);

@@ -253,3 +253,29 @@ def tickets(Y: T.Tensor((8,), "int32")):
         for i in T.Parallel(8):
             drawn[i] = T.call_extern("int32", "next_ticket")
         T.copy(drawn, Y)
+
+
+@tilelang.jit(pass_configs={"tl.disable_thread_storage_sync": True})
+def storage_sync(X: T.Tensor((2, 64), "int32"), Y: T.Tensor((3, 2, 64), "int32")):
+    """Reverses X in each warp, each block and the grid. No barrier is placed but these."""
+    with T.Kernel(2, threads=64) as block:
+        thread, rows = T.get_thread_binding(), T.alloc_shared((2, 64), "int32")
+        rows[0, thread] = X[block, thread]
+        T.tvm_storage_sync("warp")
+        Y[0, block, thread] = rows[0, thread ^ 31]
+        rows[1, thread] = X[block, thread]
+        T.tvm_storage_sync("shared")
+        Y[1, block, thread] = rows[1, thread ^ 63]
+        T.tvm_storage_sync("global")
+        Y[2, block, thread] = Y[1, 1 - block, thread]
+
+
+@tilelang.jit
+def active_lanes(Y: T.Tensor((2, 40), "int32")):
+    """The second warp has eight threads."""
+    with T.Kernel(1, threads=40):
+        thread = T.get_thread_binding()
+        Y[0, thread] = T.tvm_warp_activemask()
+        Y[1, thread] = 0
+        if thread % 3 == 0:
+            Y[1, thread] = T.tvm_warp_activemask()

@@ -27,6 +27,25 @@ def saturating():
 
 
 @tilelang.jit
+def single_bits(A, B, C, m, k, operator):
+    A: T.Tensor((32, m * k // 1024), "int32")
+    B: T.Tensor((32, k // 128), "int32")
+    C: T.Tensor((32, m // 4), "int32")
+    with T.Kernel(1, threads=32):
+        a, b, c = registers(A, "uint32"), registers(B, "int32"), registers(C, "int32")
+        T.ptx_mma("int32", f"m{m}n8k{k}", "row", "col", "int1", "int1", "int32", a, 0, b, 0, c, 0, False, operator)
+        T.copy(c, C[T.get_thread_binding(), :])
+
+
+@tilelang.jit
+def bytes_into_halves(A: T.Tensor((32, 16)), B: T.Tensor((32, 8)), C: T.Tensor((32, 4))):
+    with T.Kernel(1, threads=32):
+        a, b, c = registers(A, "float8_e4m3fn"), registers(B, "float8_e5m2"), registers(C, "float16")
+        T.ptx_mma("float16", "m16n8k32", "row", "col", "e4m3", "e5m2", "fp16", a, 0, b, 0, c, 0, False)
+        T.copy(c, C[T.get_thread_binding(), :])
+
+
+@tilelang.jit
 def sparse():
     @T.prim_func
     def main(
