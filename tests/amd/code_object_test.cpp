@@ -142,6 +142,28 @@ INSTANTIATE_TEST_SUITE_P(
                          "v_wmma_f32_16x16x16_fp8_fp8"}),
     [](const auto& part) { return part.param.arch; });
 
+/// Only the second gemm may read its B as vectors, since that changes the layout of the result.
+TEST_F(CodeObjects, AResultThatIsMultipliedAgainStaysInRegisters) {
+  scratch_.write("chain.py", R"(
+import tilelang.language as T
+
+@T.prim_func
+def main(A: T.Tensor((64, 64), "float16"), C: T.Tensor((64, 64), "float32")):
+    with T.Kernel(1, threads=256):
+        a = T.alloc_shared((64, 64), "float16")
+        first, second = T.alloc_fragment((64, 64), "float32"), T.alloc_fragment((64, 64), "float32")
+        narrow = T.alloc_fragment((64, 64), "float16")
+        T.copy(A, a)
+        T.gemm(a, a, first, clear_accum=True, policy=T.GemmWarpPolicy.FullRow)
+        T.copy(first, narrow)
+        T.gemm(narrow, a, second, clear_accum=True)
+        T.copy(second, C)
+)");
+  const std::string code = disassemble("chain.py", "gfx942");
+  EXPECT_THAT(code, ContainsRegex("ds_read.*_b64"));
+  EXPECT_EQ(code.find("s_barrier"), code.rfind("s_barrier")) << "only the copy into the tile needs one";
+}
+
 /// Two kernels, one of which reads a table of constants, have every kind of relocation.
 TEST_F(CodeObjects, AreLinkedAsLldLinksThem) {
   if (!std::filesystem::exists(TILERT_LLVM_PROGRAMS "/ld.lld"))
