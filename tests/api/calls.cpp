@@ -77,7 +77,9 @@ tilert_error* EveryCall::launch(Pass pass, const tilert_kernel* kernel) const {
   tilert_error* error =
       tilert_kernel_launch(pass.required("kernel", kernel), pass.required("arguments", arguments.data()),
                            arguments.size(), pass.sized("options", &options));
-  if (error == nullptr && is_on_cpu()) EXPECT_THAT(y, testing::Each(7));
+  if (error == nullptr && is_on_cpu()) {
+    EXPECT_THAT(y, testing::Each(7));
+  }
   return error;
 }
 
