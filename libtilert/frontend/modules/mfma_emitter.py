@@ -86,16 +86,17 @@ class _Emitter:
         """A source that `is_tiled` is a matrix of tiles, each one step deep."""
         group, row = self._lane()
         held, depth = self.k_pack * self.local_size_a, self.k_pack * self.k_dim
-        for i, slot in T.grid(count, held):
-            k = (group * held + slot) % depth
-            if is_tiled:
-                step = rk * (self.chunk // depth) + ki
-                at = (first_tile + i, step, row, k) if is_k_major else (step, first_tile + i, k, row)
-            else:
-                mn, along = (first_tile + i) * self.M_DIM + row, rk * self.chunk + ki * depth + k
-                at = (mn, along) if is_k_major else (along, mn)
-            inner = [start + index for start, index in zip(source.origin[-len(at) :], at, strict=True)]
-            local[i * held + slot] = source.buffer[(*source.origin[: -len(at)], *inner)]
+        for i in T.serial(count):
+            for slot in T.vectorized(held):
+                k = (group * held + slot) % depth
+                if is_tiled:
+                    step = rk * (self.chunk // depth) + ki
+                    at = (first_tile + i, step, row, k) if is_k_major else (step, first_tile + i, k, row)
+                else:
+                    mn, along = (first_tile + i) * self.M_DIM + row, rk * self.chunk + ki * depth + k
+                    at = (mn, along) if is_k_major else (along, mn)
+                inner = [start + index for start, index in zip(source.origin[-len(at) :], at, strict=True)]
+                local[i * held + slot] = source.buffer[(*source.origin[: -len(at)], *inner)]
 
     def ldmatrix_a(self, A_local_buf, A_shared_buf, ki, rk=0):
         first, _ = self._first_tiles(None, None)
