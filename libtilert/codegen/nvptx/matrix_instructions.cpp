@@ -71,14 +71,17 @@ void Instructions::emit(const ir::Mma& op) {
   write(c, b_.CreateIntrinsic(instruction, operands));
 }
 
+/// LLVM's intrinsics for it begin at sm_80.
 void Instructions::emit(const ir::BitMma& op) {
+  const Registers a = registers(op.a, op.m * op.k / kWarpBits);
+  const Registers b = registers(op.b, op.k * op.n / kWarpBits);
   const Registers c = share_of(op.c, op.m * op.n);
-  Values operands;
-  read(registers(op.a, op.m * op.k / kWarpBits), b_.getInt32Ty(), operands);
-  read(registers(op.b, op.k * op.n / kWarpBits), b_.getInt32Ty(), operands);
-  read(c, b_.getInt32Ty(), operands);
-  const std::string name = format("llvm.nvvm.mma.{}.popc.{}.b1", op.counts_common ? "and" : "xor", shape_of(op));
-  write(c, b_.CreateIntrinsic(lookupIntrinsicID(name), operands));
+  Values inputs;
+  for (const Registers& each : {a, b}) read(each, b_.getInt32Ty(), inputs);
+  assemble(format("mma.sync.aligned.{0}.s32.b1.b1.s32.{1}.popc {{{2}}}, {{{3}}}, {{{4}}}, {{{2}}};", shape_of(op),
+                  op.counts_common ? "and" : "xor", operand_list(0, c.count), operand_list(2 * c.count, a.count),
+                  operand_list(2 * c.count + a.count, b.count)),
+           c, inputs);
 }
 
 void Instructions::assemble_mma(const std::string& name, const ir::Mma& op, int64_t a_elements,

@@ -3,6 +3,7 @@
 #include "frontend/language/instructions.h"
 
 #include <algorithm>
+#include <map>
 
 #include "frontend/language/language.h"
 #include "frontend/python/containers.h"

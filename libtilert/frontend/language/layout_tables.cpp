@@ -1,6 +1,7 @@
 #include "frontend/language/layout_tables.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "frontend/language/threads.h"

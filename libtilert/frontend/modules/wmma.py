@@ -59,7 +59,8 @@ class Fragment:
         else:
             self.slots = 2 * k // self.bits
         stored = {"int1": "uint32", "int4": "int8", "uint4": "uint8"}.get(self.dtype, self.dtype)
-        self.registers = T.alloc_local((self.count, self.atoms, self.slots), stored)
+        wmma_fragment = T.alloc_local((self.count, self.atoms, self.slots), stored)  # Reports use this name.
+        self.registers = wmma_fragment
 
     def checked(self, index):
         assert not isinstance(index, int) or 0 <= index < self.count, (
