@@ -46,9 +46,9 @@ match = lambda *a, k=1: f"{a!r:>{k}} {{}} {k=}" rb'\d' if 1_0 < 0x_f <= 1e-3 els
 }
 
 TEST(Syntax, FilesParseAsTheyAreSaved) {
-  for (const char* text :
-       {"\xEF\xBB\xBFif a:\n  b\n", "if a:\r\n  b\r\n", "if a:\n\tb", "if a: \\\n  b # c", "if a:\r  b\r",
-        "\f\nif a:\n\f  b\f\n", "# coding: latin-1\nif a: # d\xE9j\xE0\n  b", "if 大小 + µ: # 大\n  b"}) {
+  for (const char* text : {"\xEF\xBB\xBFif a:\n  b\n", "if a:\r\n  b\r\n", "if a:\n\tb", "if a: \\\n  b # c",
+                           "if a:\r  b\r", "if a:\n\\\n  b", "if a:\n \\\n# c\n  b", "\f\nif a:\n\f  b\f\n",
+                           "# coding: latin-1\nif a: # d\xE9j\xE0\n  b", "if 大小 + µ: # 大\n  b"}) {
     const ast::Block block = parse(text);
     ASSERT_EQ(block.size(), 1) << text;
     EXPECT_EQ(block[0].body.at(0).value.text, "b");

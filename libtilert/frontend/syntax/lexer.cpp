@@ -102,7 +102,7 @@ class Lexer {
     skip(bytes);
   }
 
-  void start_line() {
+  Indent take_indent() {
     Indent indent;
     size_t length = 0;
     for (; peek(length) == ' ' || peek(length) == '\t' || peek(length) == '\f'; ++length) {
@@ -110,6 +110,17 @@ class Lexer {
       indent = peek(length) == '\f' ? Indent{} : Indent{wide, indent.narrow + 1};
     }
     skip(length);
+    return indent;
+  }
+
+  void start_line() {
+    Indent indent = take_indent();
+    // Of lines that are joined before any token, the first that is indented counts.
+    while (peek() == '\\') {
+      join_lines();
+      const Indent next = take_indent();
+      if (indent.wide == 0) indent = next;
+    }
     if (peek() == '#') skip_comment();
     if (rest_.empty() || line_end_at(0) > 0) return skip(line_end_at(0));
     change_indent(indent);
