@@ -39,7 +39,6 @@ class Counter final : public Fields {
  private:
   void add(const Buffer& touched, Access access) {
     if (!may_alias(touched, buffer_)) return;
-    ++total.all;
     total.reads += access != Access::Write ? 1 : 0;
     total.writes += access != Access::Read ? 1 : 0;
   }

@@ -7,7 +7,6 @@ namespace tilert::ir {
 /// How many of `touches` may be of one buffer's memory. Counting allocates nothing, so a pass can afford to ask about
 /// a whole kernel for each of its copies.
 struct Tally {
-  int64_t all = 0;
   int64_t reads = 0;
   int64_t writes = 0;
 };

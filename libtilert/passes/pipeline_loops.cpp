@@ -12,6 +12,7 @@
 
 #include <algorithm>
 
+#include "ir/tally.h"
 #include "passes/analysis/async_copy.h"
 #include "passes/analysis/liveness.h"
 #include "passes/analysis/registers.h"
@@ -98,7 +99,7 @@ class Pipeliner {
     const auto hears = [](const Stmt& stmt) {
       return orders_by_hand(stmt) || is_among(stmt, OpList<Barrier, Atomic, Loop, ClusterWait, GridBarrier>{});
     };
-    changes_ = any_within(stmt_, hears) ? touches(context_.kernel.body) : loop_touches_;
+    hears_others_ = any_within(stmt_, hears);
     for (size_t position = 0; position < loop_.body.size(); ++position) {
       const Stmt& stmt = loop_.body[position];
       if (const auto* named = stmt.as<Let>()) {
@@ -142,7 +143,7 @@ class Pipeliner {
     if (copy.atomic_add || copy.from.buffer->type != tile->type) return "it does more than move bytes";
     if (!as_integers(copy.from.extents) || !as_integers(copy.to.extents)) return "it fills only part of its tile";
     if (writes(loop_touches_, copy.from.buffer)) return "the loop writes its source";
-    if (writes(changes_, copy.from.buffer)) return "the loop may be waiting for its source to be written";
+    if (may_change(*copy.from.buffer)) return "the loop may be waiting for its source to be written";
     if (!std::ranges::all_of(prefetch.from.origin, [&](const Expr& start) { return is_predictable(start); })) {
       return "its address depends on earlier iterations";
     }
@@ -163,13 +164,17 @@ class Pipeliner {
     return {};
   }
 
+  bool may_change(const Buffer& buffer) const {
+    return tally(hears_others_ ? context_.kernel.body : loop_.body, buffer).writes > 0;
+  }
+
   bool is_predictable(const Expr& value) const {
     // Names that each use the last twice stand for a tree of exponential size.
     constexpr int64_t kLargest = 10'000;
     if (value->size > kLargest) return false;
     bool predictable = std::ranges::none_of(results_, [&](const Var& result) { return depends_on(value, result); });
     walk(value, [&](const Expr& part) {
-      if (part->buffer && writes(changes_, part->buffer)) predictable = false;
+      if (part->buffer && may_change(*part->buffer)) predictable = false;
     });
     return predictable;
   }
@@ -309,9 +314,9 @@ class Pipeliner {
   const For& loop_;
   int64_t stages_;
   std::vector<Touch> loop_touches_;
-  std::vector<Touch> changes_;  ///< Those, or the whole kernel's if the loop may learn of other threads' work.
-  Rewriter lets_;               ///< Puts the values of the body's Lets in place of their names.
-  std::vector<Var> results_;    ///< What else the body defines.
+  bool hears_others_ = false;  ///< Whether the loop may learn of other threads' work.
+  Rewriter lets_;              ///< Puts the values of the body's Lets in place of their names.
+  std::vector<Var> results_;   ///< What else the body defines.
   std::vector<Prefetch> prefetches_;
   Expr trips_;
   Expr first_turn_;

@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <map>
 
 #include "ir/linear.h"
-#include "ir/tally.h"
 #include "passes/analysis/async_copy.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
@@ -45,7 +45,9 @@ std::optional<Region> stored_matrix(const Parallel& loop) {
 
 class Stager {
  public:
-  explicit Stager(Context& context) : context_(context) {}
+  explicit Stager(Context& context) : context_(context) {
+    for (const Touch& touch : touches(context.kernel.body)) ++touch_counts_[storage_of(touch.buffer)];
+  }
 
   void stage(Block& block, bool is_repeated) {
     for (auto stmt = block.begin(); stmt != block.end(); ++stmt) {
@@ -103,7 +105,7 @@ class Stager {
                                        const Location& location) {
     const DType type = to.buffer->type;
     const std::vector<int64_t> shape = matrix_store_piece(context_, layout, type);
-    if (shape.empty() || to.buffer->may_overlap || tally(context_.kernel.body, *to.buffer).all > 1) return std::nullopt;
+    if (shape.empty() || to.buffer->may_overlap || touch_counts_[storage_of(to.buffer)] > 1) return std::nullopt;
     const int64_t warps = context_.threads().count / kWarpThreads;
     const int64_t rows = shape[0];
     const int64_t columns = shape[1];
@@ -137,6 +139,7 @@ class Stager {
   }
 
   Context& context_;
+  std::map<BufferRef, int64_t> touch_counts_;  ///< Staging changes none of a tensor's.
 };
 
 }  // namespace
