@@ -93,7 +93,8 @@ class Lexer {
   }
   void skip_comment() { skip(std::min(rest_.find_first_of("\r\n"), rest_.size())); }
   void count_tokens(size_t more) {
-    if ((token_count_ += more) > limits::kTokens)
+    token_count_ += more;
+    if (token_count_ > limits::kTokens)
       throw compile_error(here_, "this source has more than {} tokens", limits::kTokens);
   }
   void push(Kind kind, size_t bytes) {
