@@ -76,7 +76,8 @@ Expr cast_by_steps(const Call& call, const Expr& value, DType type, Mode mode) {
 Expr rounded_cast(const Call& call, DType type, Mode mode) {
   using enum ir::Rounding;
   const auto index = static_cast<size_t>(mode);
-  const Expr given = to_expr(call["value"], call.describe("value"));
+  const Expr own = to_expr(call["value"], call.describe("value"));
+  const Expr given = call["value"].uncut && !own.type().is_float() && own.type() != type ? call["value"].uncut : own;
   const Expr value = to_expr(given, given.type().with_lanes(type.lanes), "what is cast");
   if (mode == Mode::Stochastic && (!type.is_float() || type.scalar_bits() > 16))
     throw mistake("stochastic rounding gives a float of 16 bits or fewer, not {}", type.name());

@@ -21,6 +21,7 @@ std::optional<std::array<double, 2>> limits_in_tilelang(DType type) {
   switch (type.scalar) {
     case Scalar::BFloat16: return {{-FLT_MAX, FLT_MAX}};
     case Scalar::Float8E3M4: return {{-31, 31}};
+    case Scalar::Float8E4M3: return {{-448, 448}};
     case Scalar::Float8E4M3Fnuz: return {{0, 448}};
     case Scalar::Float8E5M2Fnuz:
     case Scalar::Float8E4M3B11Fnuz: return {{0, largest_float(type)}};
@@ -29,8 +30,10 @@ std::optional<std::array<double, 2>> limits_in_tilelang(DType type) {
   }
 }
 
-Value limit(DType type, bool is_highest) {
-  const auto limits = limits_in_tilelang(type);
+Value limit(const Call& call, bool is_highest) {
+  const DType type = dtype_of(call);
+  // They go by the name, whichever encoding the device gives float8_e4m3.
+  const auto limits = limits_in_tilelang(to_dtype(call["dtype"], call.describe("dtype")));
   if (!limits) return limit_of(type, is_highest);
   Value result = ir::real_constant(limits->at(is_highest ? 1 : 0), type);
   if (type.lanes == 1) result.uncut = ir::real_constant(limits->at(is_highest ? 1 : 0), kFloat64);
@@ -89,8 +92,8 @@ void define_types(Library& library) {
     return call["self"].untyped();
   });
   library.function("T.infinity", "dtype", infinity);
-  library.function("T.max_value", "dtype", [](Call& call) { return limit(dtype_of(call), true); });
-  library.function("T.min_value", "dtype", [](Call& call) { return limit(dtype_of(call), false); });
+  library.function("T.max_value", "dtype", [](Call& call) { return limit(call, true); });
+  library.function("T.min_value", "dtype", [](Call& call) { return limit(call, false); });
 }
 
 }  // namespace tilert::frontend

@@ -178,6 +178,7 @@ def check_narrow_integers_are_computed_in_32_bits(Z: Ints, R: Reals, three: T.in
         assert a << 8 | b == 51300 and (high * high * low + low) & 0xFFFF == 3
         assert -c == 128 and T.abs(c) == 128 and T.Select(b < a, a + b, a) == 300
         assert T.int8(a + b) == 44 and T.reinterpret(a + b, T.int8) == 44 and T.if_then_else(b < a, a + b, a) == 44
+        assert T.cast(a + b, T.float16, round="rz") == 300
         named, loaded = a + b, a + T.uint8(Z[1] + 100)
         Z[a + b] = named
         Z[5] = ~a
