@@ -4,6 +4,7 @@ project(tilert VERSION 0.1.0 DESCRIPTION "TileLang kernels without Python" LANGU
 option(TILERT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/settings.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/parts.cmake)
 
 # Bottom to top: a part may use only those above it in this list.

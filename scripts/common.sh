@@ -9,6 +9,8 @@ build_packages=(
   libboost-context-dev libcereal-dev libcli11-dev libfmt-dev libsqlite3-dev libtomlplusplus-dev libxxhash-dev
   libjansson-dev nlohmann-json3-dev libgtest-dev libgmock-dev
 )
+build_folder=build
+build_options=()
 
 # install_missing PACKAGE...
 install_missing() {
@@ -34,6 +36,21 @@ install_missing() {
 # A build folder that is already there keeps its generator and its build type.
 build() {
   install_missing "${build_packages[@]}"
-  [[ -f build/build.ninja ]] || CMAKE_GENERATOR=Ninja cmake -S . -B build --log-level=WARNING
-  cmake --build build --parallel "$(nproc)" --target "$@"
+  [[ -f $build_folder/build.ninja ]] ||
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$build_folder" --log-level=WARNING "${build_options[@]}"
+  cmake --build "$build_folder" --parallel "$(nproc)" --target "$@"
+}
+
+# use_sanitizer address|thread|fuzzer
+# Later builds are made under it, in a folder of their own.
+use_sanitizer() {
+  build_packages+=(clang-22 libclang-rt-22-dev)
+  build_folder=build-$1
+  build_options=(
+    "-DTILERT_SANITIZE=$1" -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
+    -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS_SANITIZED=-O1
+  )
+  # LLVM's libraries are not built under the sanitizer, so they use memory that its headers have marked as free.
+  export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
+  export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0
 }

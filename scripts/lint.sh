@@ -18,7 +18,7 @@ shellcheck .ci/run scripts/*.sh examples/slurm/* tests/*/*.sh
 
 echo "ruff"
 build/lint/bin/ruff check .
-build/lint/bin/ruff format --check bench bindings
+build/lint/bin/ruff format --check bench bindings tests/fuzz
 
 echo "mypy"
 build/lint/bin/mypy

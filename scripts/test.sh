@@ -1,8 +1,16 @@
 #!/usr/bin/env bash
-# Builds everything and runs every test. Arguments go to CTest: scripts/test.sh -R frontend
+# Builds everything and runs every test: scripts/test.sh [--sanitize address|thread] [ARGUMENTS FOR CTEST]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+
+selection=()
+if [[ ${1-} == --sanitize ]]; then
+  use_sanitizer "${2:?--sanitize needs address or thread}"
+  # These load the library into Python, Go or Rust, or look at the library as it is shipped.
+  selection=(--exclude-regex '^(install|llama|neighbours)\.|^api\.exports')
+  shift 2
+fi
 
 # For the tests of the installed tree, of the bindings, and of living beside another LLVM.
 install_missing pkgconf python3-numpy python3-pip python3-wheel golang-go libllvm14 git
@@ -18,4 +26,4 @@ if ! command -v ptxas >/dev/null; then
 fi
 
 build all
-ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+ctest --test-dir "$build_folder" --parallel "$(nproc)" --output-on-failure --no-tests=error "${selection[@]}" "$@"

@@ -17,9 +17,12 @@ function(tilert_library target name alias)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PRIVATE tilert_api)
   target_link_options(${target} PRIVATE
-    -static-libstdc++ -static-libgcc
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--exclude-libs,ALL,--as-needed,-z,defs,-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--exclude-libs,ALL,--as-needed,-z,nodelete
     LINKER:--wrap=__cxa_atexit)
+  # A sanitizer lives in the program, and must see the calls to the C++ library.
+  if(NOT TILERT_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
+  endif()
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} EXPORT_NAME ${alias} SOVERSION ${PROJECT_VERSION_MAJOR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -5,4 +5,4 @@ tilert_part(simulator
           tensor_memory.cpp tensor_ops.cpp warp_ops.cpp wgmma_ops.cpp
   USES host)
 # Tests push whole GEMMs through these models, in a Debug build too.
-target_compile_options(tilert_simulator PRIVATE -O2)
+target_compile_options(tilert_simulator PRIVATE -O2 ${TILERT_FIBER_OPTIONS})

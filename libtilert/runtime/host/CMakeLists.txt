@@ -7,4 +7,4 @@ tilert_part(host
   USES runtime
   LIBRARIES Boost::context Threads::Threads)
 # Every barrier of every kernel passes through here, in a Debug build too.
-target_compile_options(tilert_host PRIVATE -O2)
+target_compile_options(tilert_host PRIVATE -O2 ${TILERT_FIBER_OPTIONS})
