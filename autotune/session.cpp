@@ -136,10 +136,14 @@ class Tuner::Session {
     stored_.reset();
   }
 
-  void prepare() {
+  void open_device() {
     const Clock::time_point start = Clock::now();
     tester_.open({.stop = facilities_.stop});
     budget_.excuse(Clock::now() - start);
+  }
+
+  void prepare() {
+    open_device();
     doing_ = "computing the reference";
     try {
       briefing_ = tester_.prepare(tuner_.subject_, point_, Rigour::Full, patience());
@@ -271,10 +275,21 @@ class Tuner::Session {
     doing_ = "looking for a candidate that passes";
     Race race(tester_, rules_of_race(journal), journal.earlier());
     race.run_heats(order, helpers);
+    require_seeds_tried(race.ranking());
     race.run_final();
+    open_device();  // Stopping a trial costs the worker.
     for (const store::Trial& trial : race.ranking()) forget_if_stored(trial);
     was_busy_ = was_busy_ || (!is_on_host() && tester_.is_busy(patience()));
     return race.ranking();
+  }
+
+  /// Or what is in use could give way to something slower.
+  void require_seeds_tried(std::span<const store::Trial> trials) const {
+    for (const store::Trial& trial : trials) {
+      if (trial.reason != kBudgetSpent || !seeds_.contains(trial.configuration)) continue;
+      throw budget_.ran_out(trial.configuration == tuner_.defaults_ ? "trying the defaults"
+                                                                    : "trying the stored winner");
+    }
   }
 
   /// The tester is prepared at `point`.

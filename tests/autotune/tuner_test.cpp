@@ -522,6 +522,23 @@ TEST_F(Tuning, ASearchThatIsCutShortKeepsTheDefaultsOrTheStoredWinner) {
   EXPECT_EQ(times_in(tune_into_store(with_no_time(search))), "0 0 10 500");
 }
 
+TEST_F(Tuning, AStoredWinnerThatGetsNoTrialIsNotReplaced) {
+  Search search = search_of({{{"cost", "20"}}, {{"cost", "10"}}});
+  Tuner(facilities(&store_), search).tune({{"n", 48}});
+  Facilities loaded = facilities(&store_);
+  loaded.compilers = 1;  // So the defaults have their trial meanwhile.
+  loaded.compile = [](const compiler::Request& request) {
+    for (; request.parameters.contains("cost"); std::this_thread::sleep_for(kGlance)) heed_leash();
+    return compiler::compile(request);
+  };
+  search.budget = std::chrono::milliseconds(1);
+  EXPECT_THAT(error_of([&] { Tuner(loaded, search).tune({{"n", 48}}); }), HasSubstr("the budget of 0.001 s ran out"));
+  search.budget.reset();
+  const Result kept = Tuner(facilities(&store_), search).tune({{"n", 48}});
+  EXPECT_EQ(kept.fate, Fate::FoundInStore);
+  EXPECT_EQ(describe(kept.tuning.configuration), "cost=10");
+}
+
 TEST_F(Tuning, WithNoDefaultsASpentBudgetStillGivesAWinner) {
   std::string text(kSubtract);
   text.replace(text.find("tile=4"), 6, "tile='wide'");
