@@ -100,7 +100,7 @@ class CommandLine {
   void add_include(CLI::App& command) {
     command.add_option("-I", kernel_.include_directories, "A folder to search for imports")
         ->type_name("DIR")
-        ->check(CLI::Validator(CLI::ExistingDirectory))
+        ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->allow_extra_args(false);
   }
 
@@ -146,9 +146,9 @@ class CommandLine {
     running.callback([this] { run(kernel_, launch_, files_); });
 
     CLI::App& checking = add_launch_command("check", "Compare a kernel with the CPU's plain lowering");
-    checking.add_option("--tolerance", tolerance_, "In place of the one that goes with the dtypes")
-        ->type_name("")
-        ->check(CLI::Range(0.0, 1.0));
+    checking.add_option("--tolerance", tolerance_, "From 0 to 1, in place of the one that goes with the dtypes")
+        ->type_name("X")
+        ->check(CLI::Range(0.0, 1.0).description(""));
     checking.callback([this] { check(kernel_, launch_, tolerance_); });
 
     add_launch_command("bench", "Time a kernel").callback([this] { bench(kernel_, launch_); });
