@@ -25,7 +25,8 @@ Clock::time_point Budget::limit() const { return end_of(1, -grace_); }
 
 Error Budget::ran_out(std::string_view doing) const {
   return Error(ErrorCode::InvalidArgument, format("the budget of {:g} s ran out while {}", whole_.count(), doing))
-      .note("nothing is stored, so the kernel stays as it was; raise the budget");
+      .note("no winner is stored, so the kernel stays as it was")
+      .note("raise the budget, or tune again when the machine is less busy");
 }
 
 }  // namespace tilert::autotune

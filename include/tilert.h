@@ -562,7 +562,7 @@ typedef struct tilert_tune_options {
   size_t space_count;
   const tilert_size_axis* sizes; /* Each combination is tuned apart. Every dynamic size needs an axis. */
   size_t size_count;
-  double budget_seconds; /* For each combination of sizes; 0 is no limit. */
+  double budget_seconds; /* For each combination of sizes; 0 is no limit. One that is far too short is an error. */
   tilert_tune_callback progress;
   void* progress_user_data;
   uint64_t flags; /* TILERT_TUNE_* */
