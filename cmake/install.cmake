@@ -19,11 +19,14 @@ endforeach()
 
 # The licences of what is linked in, as the packages that it came from have them.
 foreach(package
-    llvm-22-dev zlib1g-dev libzstd-dev libboost-context-dev libcereal-dev libcli11-dev libfmt-dev libsqlite3-dev
+    llvm-22-dev zlib1g-dev libzstd-dev libboost1.74-dev libcereal-dev libcli11-dev libfmt-dev libsqlite3-dev
     libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev libstdc++6)
   file(REAL_PATH /usr/share/doc/${package}/copyright licence)
   install(FILES ${licence} DESTINATION share/doc/tilert/licences RENAME ${package}.txt OPTIONAL)
 endforeach()
+# Those of LLVM and libstdc++ only refer to these.
+install(FILES /usr/share/common-licenses/Apache-2.0 /usr/share/common-licenses/GPL-3
+  DESTINATION share/doc/tilert/licences OPTIONAL)
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_STRIP_FILES ON)

@@ -12,6 +12,9 @@ dpkg-deb --extract tilert_*.deb deb
 dpkg-deb --field tilert_*.deb Depends | grep libc6
 diff --recursive tar deb/usr
 ls deb/usr/{include/tilert.h,lib/libtilert-runtime.so.0,lib/pkgconfig/tilert.pc,share/doc/tilert/licences/llvm-22-dev.txt}
+for licence in "Boost Software License" "Apache License" "GNU GENERAL PUBLIC LICENSE"; do
+  grep -rqE "^ *$licence" deb/usr/share/doc/tilert/licences
+done
 deb/usr/bin/tilert check "$1/examples/matmul.py" -D N=64 -D K=64 --device cpu --no-db
 
 if grep --quiet --line-regexp 'CMAKE_BUILD_TYPE:STRING=Release' "$2/CMakeCache.txt"; then
