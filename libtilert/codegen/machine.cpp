@@ -2,12 +2,14 @@
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/CodeGen/Passes.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -17,6 +19,7 @@
 #include <array>
 #include <mutex>
 
+#include "codegen/amdgpu/encodings.h"
 #include "support/error.h"
 #include "support/leash.h"
 
@@ -60,6 +63,16 @@ void add_optimizations(llvm::legacy::PassManager& passes) {
   passes.add(llvm::createCFGSimplificationPass());
 }
 
+/// Branch relaxation is the first to ask for the sizes of instructions.
+struct Passes final : llvm::legacy::PassManager {
+  bool checks_encodings = false;
+
+  void add(llvm::Pass* pass) override {
+    if (checks_encodings && pass->getPassID() == &llvm::BranchRelaxationPassID) PassManager::add(make_encoding_check());
+    PassManager::add(pass);
+  }
+};
+
 /// Everything that LLVM holds for one module.
 struct Compilation {
   std::string errors;
@@ -68,13 +81,14 @@ struct Compilation {
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream{text};
-  llvm::legacy::PassManager passes;
+  Passes passes;
 
   Compilation(const Machine& description, Output output) : machine(make_target_machine(description)) {
     context.setDiagnosticHandlerCallBack(record_diagnostic, &errors);
     context.setDiscardValueNames(output != Output::Llvm);
     module.setTargetTriple(machine->getTargetTriple());
     module.setDataLayout(machine->createDataLayout());
+    passes.checks_encodings = machine->getTargetTriple().isAMDGCN();
   }
 
   void run(Output output) {

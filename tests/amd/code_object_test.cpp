@@ -226,5 +226,22 @@ def kernel(action):
   expect_failure(compile + "wait", 1, "threads 0 to 31 wait for others, but on gfx942 they are not whole waves of 64");
 }
 
+TEST_F(CodeObjects, SoIsAnIntrinsicThatLlvmCannotEncode) {
+  scratch_.write("swap.py", R"(
+import tilelang.language as T
+
+@T.prim_func
+def main(A: T.Tensor((64,), "int32")):
+    with T.Kernel(1, threads=64):
+        t = T.get_thread_binding()
+        first = T.call_llvm_intrin("int32", "llvm.amdgcn.readfirstlane", A[t])
+        other = T.call_llvm_intrin("int32", "llvm.amdgcn.permlane64", A[t])
+        A[t] = T.call_llvm_intrin("int32", "llvm.amdgcn.perm", first, other, t)
+)");
+  EXPECT_THAT(disassemble("swap.py", "gfx1100"), HasSubstr("v_permlane64_b32"));
+  expect_failure("compile swap.py --no-db --target gfx90a", 1,
+                 "swap.py:9:17: error: llvm.amdgcn.permlane64 cannot be compiled for gfx90a");
+}
+
 }  // namespace
 }  // namespace tilert
