@@ -110,6 +110,26 @@ def product(dtype, sum):
   }
 }
 
+TEST_P(EveryPart, IntrinsicsKnowWhichEncodingE4m3Means) {
+  scratch_.write("bytes.py", R"(
+import tilelang.language as T
+
+@T.prim_func
+def main(X: T.Tensor((64,), "uint8"), Y: T.Tensor((16,), "uint16")):
+    with T.Kernel(1, threads=64):
+        tile, landed = T.alloc_shared((64,), "float8_e4m3"), T.alloc_barrier(1)
+        if T.get_thread_binding() == 0:
+            start = T.tvm_access_ptr(T.type_annotation("float8_e4m3"), tile.data, 0, 64, 2)
+            T.ptx_cp_async_bulk("float8_e4m3", start, 0, T.view(X, (64,), "float8_e4m3").data, 0, 64, landed)
+            T.ptx_arrive_barrier_expect_tx(landed, 64)
+        T.ptx_wait_barrier(landed)
+        for i in T.Parallel(16):
+            pair = T.vectorlow("float8_e4m3x2", T.view(tile, (16,), "float8_e4m3x4")[i])
+            Y[i] = T.reinterpret(pair, "uint16")
+)");
+  EXPECT_THAT(output_of(format("check bytes.py --no-db --device sim:{}", GetParam().arch)), testing::StartsWith("ok"));
+}
+
 TEST_P(EveryPart, HasItsOwnWayWithLanesBarriersAndAtomics) {
   scratch_.write("lanes.py", R"(
 import tilelang.language as T

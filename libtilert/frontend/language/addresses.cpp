@@ -109,7 +109,7 @@ Value buffer_access_ptr(Call& call) {
 
 Value tvm_access_ptr(Call& call) {
   const ir::BufferRef& buffer = call.object<BufferValue>("data", "a buffer").buffer;
-  const DType type = to_dtype(call["ptype"], call.describe("ptype"));
+  const DType type = to_device_dtype(call.in, call["ptype"], call.describe("ptype"));
   if (type.element() != buffer->type.element() || type.lanes % buffer->type.lanes != 0) {
     throw mistake("{} is {}, but {} holds {}", call.describe("ptype"), type.name(), buffer->name, buffer->type.name())
         .note("to point at its bytes as another type, take the address of a T.view");

@@ -107,7 +107,8 @@ DType abbreviated_type(const Call& call, std::string_view parameter) {
       {"e5m2", kFloat8E5M2}, {"e2m1", kFloat4E2M1}, {"fp64", kFloat64}, {"u4", kUInt4},     {"s4", kInt4},
       {"u8", kUInt8},        {"s8", kInt8},         {"s32", kInt32}};
   const auto found = kAbbreviations.find(call.text(parameter));
-  return found != kAbbreviations.end() ? found->second : to_dtype(call[parameter], call.describe(parameter));
+  return found != kAbbreviations.end() ? found->second
+                                       : to_device_dtype(call.in, call[parameter], call.describe(parameter));
 }
 
 ir::Element register_operand(const Call& call, std::string_view base, std::string_view offset, DType type,

@@ -52,7 +52,7 @@ Value extract_lane(Call& call) {
 }
 
 ir::Expr of_stated_type(const Call& call, const ir::Expr& result) {
-  if (const DType stated = to_dtype(call["dtype"], call.describe("dtype")); stated != result.type())
+  if (const DType stated = to_device_dtype(call.in, call["dtype"], call.describe("dtype")); stated != result.type())
     throw mistake("{} is {}, but its result is a {}", call.describe("dtype"), stated.name(), result.type().name());
   return result;
 }
