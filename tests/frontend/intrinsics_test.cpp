@@ -164,6 +164,8 @@ TEST(Intrinsics, MistakesAreReportedAtTheUsersLine) {
       {wgmma("m64n8k16", "'fp16', 'fp16', 'fp16'"), "must hold float16, but r is float32"},
       {wgmma("m64n8k16", kHalves, "s, 0, d, 0, r, 0, 1, 1, 1"), "must be a descriptor"},
       {wgmma("m64n8k16", kHalves, "d, 0, d, 0, r, 0, 1"), "needs the argument 'scale_in_a'"},
+      {"T.ptx_mma('float32', 'm16n8k16', 'row', 'col', 'fp16', 'fp16', 'fp32', h, 0, h, 0, r, False)",
+       "needs the argument 'saturate'"},
       {"T.initialize_wgmma_descriptor(d, T.address_of(s[0, 4]))", "aligned to 16 bytes"},
       {"T.initialize_wgmma_descriptor(d, H.access_ptr('r'))", "must be in shared memory"},
       {"T.initialize_wgmma_descriptor(d, s, 4)", "must be from 0 to 3"},
@@ -214,8 +216,8 @@ TEST(Intrinsics, AWrongDtypeIsAMistake) {
       {format("T.ptx_mma('int8', 'm16n8k16', {}, False)", kMma), "'dtype' of T.ptx_mma is int8, but r holds float32"},
       {format("T.ptx_mma('m16n8k16', {}, False, dtype='real')", kMma), "'real' is not a dtype"},
       {format("T.ptx_mma('float32', 'm16n8k16', {}, False, 'xor')", kMma), "only for inputs of int1"},
-      {format("T.ptx_mma_sp('float16', 'm16n8k32', {}, u, 0, 0)", kMma), "is float16, but r holds float32"},
-      {format("T.ptx_mma_sp('float32', 'm16n8k32', {}, r, 0, 0)", kMma),
+      {format("T.ptx_mma_sp('float16', 'm16n8k32', {}, u, 0, 0, False)", kMma), "is float16, but r holds float32"},
+      {format("T.ptx_mma_sp('float32', 'm16n8k32', {}, r, 0, 0, False)", kMma),
        "'metadata' of T.ptx_mma_sp must hold integers"},
       {"T.ptx_wgmma_rs('int32', 'm64n8k16', 1, 'fp16', 'fp16', 'fp32', h, 0, d, 0, r, 0, 1, 1, 1)",
        "but r holds float32"},
@@ -235,6 +237,7 @@ TEST(Intrinsics, AWrongDtypeIsAMistake) {
       {"T.vectorcombine('int32x2', x, x)", "its result is a float32x2"},
       {"T.ptx_tcgen05_mma_ss('int8', d, 0, d, 0, T.alloc_tmem((128, 32), 'float32'), 0, 0, 1, 0, 0, 0, 0)",
        "cannot add into"},
+      {"T.q_multiply_shift(x, 2, 31, 0)", "works on integers, not on float32"},
       {"T.call_llvm_intrin('float32', 'llvm.lround', x)", "is int (float)"},
   });
 }

@@ -128,8 +128,8 @@ int64_t selector_argument(const Call& call, DType input) {
 void define_warp_mma(Library& library) {
   constexpr std::string_view kOperands = "multiplicand_a a_index multiplicand_b b_index accumulator c_index";
   const std::string common = format("dtype shape A_layout B_layout A_dtype B_dtype C_dtype {}", kOperands);
-  library.function("T.ptx_mma", common + " saturate? operator?", dense);
-  library.function("T.ptx_mma_sp", common + " metadata meta_index sparse_selector saturate?", sparse);
+  library.function("T.ptx_mma", common + " saturate operator?", dense);
+  library.function("T.ptx_mma_sp", common + " metadata meta_index sparse_selector saturate", sparse);
   library.function(
       "T.ptx_mma_block_scale",
       format("accum_dtype shape A_layout B_layout kind scale_vec_size A_dtype B_dtype scale_type {} scale_a "
