@@ -54,6 +54,7 @@ TEST_P(Addresses, ALoadsStrideCountsThroughMemory) {
 }
 
 TEST_P(Addresses, AStoresStrideCountsThroughMemory) {
+  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
   std::vector<Layout> layouts = kLayouts;
   layouts.push_back({"padded", kLayouts[0].offset, 32});  // Some of these rows lie in the padding.
   for (const Layout& layout : layouts) {
@@ -71,6 +72,7 @@ TEST_P(Addresses, AStoresStrideCountsThroughMemory) {
 }
 
 TEST_P(Addresses, SoDoesOneInATensorWithALayoutOrStrides) {
+  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
   for (const char* kind : {"transposed", "strided"}) {
     for (const bool by_wmma : {false, true}) {
       const Tensor x = numbered();
@@ -82,6 +84,7 @@ TEST_P(Addresses, SoDoesOneInATensorWithALayoutOrStrides) {
 }
 
 TEST_P(Addresses, ABulkCopysOffsetCountsThroughMemory) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   for (const Layout& layout : kLayouts) {
     const Tensor x = numbered();
     compile(kFile, "bulk_copy", {{"layout", layout.name}})({x});

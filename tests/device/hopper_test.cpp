@@ -56,14 +56,19 @@ class Asynchrony : public DeviceTest {
 };
 
 TEST_P(Asynchrony, WarpSpecializedGemm) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   multiply(200, 168);
   multiply(1, 32);
   multiply(130, 96, {}, 1);
 }
-TEST_P(Asynchrony, TmaLoadAndStore) { round_trip(); }
+TEST_P(Asynchrony, TmaLoadAndStore) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  round_trip();
+}
 TEST_P(Asynchrony, DoubleBufferedCopies) { double_buffer(); }
 TEST_P(Asynchrony, BarriersByHand) { by_hand(); }
 TEST_P(Asynchrony, CopiesOfEachThreadThatSignalABarrier) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   gather();
   gather({}, 1);
 }

@@ -30,6 +30,7 @@ class Instructions : public DeviceTest {
 };
 
 TEST_P(Instructions, TheEmitterMultipliesEachTypeEitherWayRound) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   expect_emitter(kFloat16, kFloat32, false, true, 16);
   expect_emitter(kBFloat16, kFloat32, true, false, 32);
   expect_emitter(kFloat16, kFloat16, false, false, 8);
@@ -39,6 +40,7 @@ TEST_P(Instructions, TheEmitterMultipliesEachTypeEitherWayRound) {
 }
 
 TEST_P(Instructions, OneTileByHand) {
+  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
   const Product product(16, 16, 16, small_integers);
   const Tensor c = output(kFloat32, {16, 16});
   compile("instructions.py",
