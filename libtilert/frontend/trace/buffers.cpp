@@ -172,7 +172,10 @@ ir::Expr load_lanes(const std::vector<ir::Element>& elements) {
 
 void store_lanes(Interpreter& in, const std::vector<ir::Element>& elements, const Value& vector) {
   Builder& builder = in.builder();
-  const ir::Expr value = builder.snapshot(to_expr(vector, "what is stored"));
+  const ir::Expr own = to_expr(vector, "what is stored");
+  // A scalar is converted straight from what it was written as, as it is for one element.
+  const ir::Expr value =
+      builder.snapshot(own.type().lanes > 1 ? own : to_expr(vector, elements[0].buffer->type.element(), "a lane"));
   const int width = elements[0].buffer->type.lanes;
   if (value.type().lanes != 1 && value.type().lanes != width * std::ssize(elements))
     throw mistake("a {} cannot be stored to {} elements of {}", value.type().name(), elements.size(),
@@ -184,7 +187,7 @@ void store_lanes(Interpreter& in, const std::vector<ir::Element>& elements, cons
   for (int at = 0; at < std::ssize(places); ++at) {
     std::vector<ir::Expr> lanes;
     for (int lane = 0; lane < width; ++lane) lanes.push_back(ir::lane(value, (at * width + lane) % value.type().lanes));
-    store_element(in, places[at], vector.is_number() ? vector : ir::pack(lanes));
+    store_element(in, places[at], ir::pack(lanes));
   }
 }
 

@@ -165,6 +165,9 @@ def check_slices_are_vectors(Z: Ints, R: Reals, three: T.int32):
         R[0:4] = R[4:8] + three
         R[0:4] *= R[0:4]
         assert R[3] == 9 and R[4] == 0
+        Z[0:4] = T.uint8(three + 197) + T.uint8(100)
+        R[0:4] = T.float16(0.1)
+        assert Z[3] == 300 and R[3] == 0.1
 
 
 @T.prim_func
@@ -178,7 +181,8 @@ def check_narrow_integers_are_computed_in_32_bits(Z: Ints, R: Reals, three: T.in
         assert a << 8 | b == 51300 and (high * high * low + low) & 0xFFFF == 3
         assert -c == 128 and T.abs(c) == 128 and T.Select(b < a, a + b, a) == 300
         assert T.int8(a + b) == 44 and T.reinterpret(a + b, T.int8) == 44 and T.if_then_else(b < a, a + b, a) == 44
-        assert T.cast(a + b, T.float16, round="rz") == 300
+        assert T.cast(a + b, T.float16, round="rz") == 300 and T.cast(a + b, T.uint8, round="rz") == 44
+        assert T.cast(b - a, T.bfloat16, round="rm") == -100 and T.abs(b - a) == -100
         named, loaded = a + b, a + T.uint8(Z[1] + 100)
         Z[a + b] = named
         Z[5] = ~a
