@@ -1,5 +1,6 @@
 // What statements and operators mean in traced code.
 
+#include "ir/printer.h"
 #include "tracing.h"
 
 namespace tilert::test {
@@ -124,6 +125,15 @@ TEST(Trace, TheLimitsOfTorchAreTheTypesOwn) {
   EXPECT_EQ(statements("I[0] = torch.finfo(torch.float8_e4m3fnuz).max\nI[1] = T.max_value('float8_e4m3fnuz')",
                        "import torch"),
             "I[0] = 240 I[1] = 448");
+}
+
+TEST(Trace, TheLimitsOfFloat8E4M3GoByItsNameOnEveryTarget) {
+  const Source source = kernel_of("I[0] = T.max_value('float8_e4m3')\nI[1] = T.min_value('float8_e4m3')");
+  for (const char* target : {"sm_90a", "gfx942"}) {
+    EXPECT_THAT(ir::print(frontend::trace(source, "k", {}, Target::named(target)).program),
+                AllOf(HasSubstr("I[0] = 448\n"), HasSubstr("I[1] = -448\n")))
+        << target;
+  }
 }
 
 TEST(Trace, TypesDoNotDependOnWhatTheSimplifierProves) {
