@@ -69,12 +69,7 @@ void require_all_threads(Context& context, Block& block, const Divergence& diver
       const auto collective = std::ranges::find_if(inner, holds_tile_op);
       if (collective == inner.end()) return;
       if (stmt.is<Team>()) return require_all_threads(context, inner, Divergence(context));
-      if (divergence.splits(stmt)) {
-        throw Error(ErrorCode::Unsupported, "which threads reach this tile operation is not known at compile time",
-                    collective->location)
-            .note("the control flow at {} depends on the thread", stmt.location.to_string())
-            .note("move the operation out of it, or test for one range of threads, as in 'if tx < 128'");
-      }
+      if (divergence.splits(stmt)) throw reached_by_some_threads(collective->location, stmt.location);
       require_all_threads(context, inner, divergence);
     });
   }

@@ -69,14 +69,15 @@ class CollectiveChecker final : private Fields {
  public:
   explicit CollectiveChecker(Context& context) : context_(context), divergences_(find_divergences(context)) {}
 
-  void check(Block& block, bool is_split) {
+  /// `split` is the outermost control flow around the block that depends on the thread, if any does.
+  void check(Block& block, const Stmt* split) {
     for (Stmt& stmt : block) {
-      if (stmt.is<Exit>()) add_exit({context_.threads(), is_split, stmt.location});
+      if (stmt.is<Exit>()) add_exit({context_.threads(), split != nullptr, stmt.location});
       if (is_collective(context_, stmt)) {
-        check_op(stmt);
+        check_op(stmt, split);
         continue;
       }
-      const bool splits = is_split || (!stmt.is<Team>() && divergence().splits(stmt));
+      const Stmt* splits = split == nullptr && !stmt.is<Team>() && divergence().splits(stmt) ? &stmt : split;
       const size_t earlier_exits = exits_.size();
       context_.enter(stmt, [&](Block& inner) {
         check(inner, splits);
@@ -101,7 +102,7 @@ class CollectiveChecker final : private Fields {
     if (std::ranges::none_of(exits_, is_alike)) exits_.push_back(std::move(exit));
   }
 
-  void check_op(const Stmt& stmt) {
+  void check_op(const Stmt& stmt, const Stmt* split) {
     const Threads threads = context_.threads();
     for (const Departure& exit : exits_) {
       if (!exit.threads.overlaps(threads) || (!exit.is_partial && exit.threads.covers(threads))) continue;
@@ -111,12 +112,15 @@ class CollectiveChecker final : private Fields {
           .note("return after it, or for one range of threads outside any loop, as in 'if tx >= 128'");
     }
     location_ = stmt.location;
+    split_ = split;
     stmt.visit(*this);
   }
 
   void region(std::string_view /*name*/, Region& field, Access /*access*/) override {
     const auto varies = [&](const Expr& value) { return divergence().varies(value); };
     if (std::ranges::none_of(field.origin, varies) && std::ranges::none_of(field.extents, varies)) return;
+    // Under such control flow even a loop's counter varies, so the region is not what to mend.
+    if (split_ != nullptr) throw reached_by_some_threads(location_, split_->location);
     throw Error(
         ErrorCode::Unsupported,
         format("threads share a tile operation, but its region of {} depends on the thread", field.buffer->name),
@@ -128,6 +132,7 @@ class CollectiveChecker final : private Fields {
   Divergences divergences_;
   std::vector<Departure> exits_;
   Location location_;
+  const Stmt* split_ = nullptr;
 };
 
 class TeamFormer {
@@ -219,7 +224,7 @@ void form_teams(Context& context) {
   Block& body = context.kernel.body;
   nest_after_exits(context, body);
   body = TeamFormer(context).formed(std::move(body));
-  if (context.kernel.threads > 1) CollectiveChecker(context).check(body, false);
+  if (context.kernel.threads > 1) CollectiveChecker(context).check(body, nullptr);
 }
 
 }  // namespace tilert::passes

@@ -1,3 +1,4 @@
+#include "common/errors.h"
 #include "passes/lowering.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -108,6 +109,12 @@ TEST(Teams, ARegionOfAViewIsHeldToTheSameRule) {
 TEST(Teams, ThreadsThatAreNoRangeCannotShareATileOp) {
   EXPECT_THAT([] { with_body("if tx % 2 == 0 { copy A, C }"); },
               testing::Throws<Error>(testing::Property(&Error::code, ErrorCode::Unsupported)));
+}
+
+TEST(Teams, TheBranchIsBlamedForACounterThatVariesUnderIt) {
+  EXPECT_THAT(error_of([] { with_body("if tx % 2 == 0 { for k in 2 { fill 1.0, a[k * 32:+32, 0:+64] } }"); }),
+              HasSubstr("which threads reach this tile operation"));
+  EXPECT_THAT(error_of([] { with_body("fill 1.0, a[tx // 128 * 32:+32, 0:+64]"); }), HasSubstr("its region of a"));
 }
 
 }  // namespace

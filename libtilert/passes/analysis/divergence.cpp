@@ -70,4 +70,10 @@ Divergences find_divergences(Context& context) {
   return all;
 }
 
+Error reached_by_some_threads(const Location& op, const Location& control_flow) {
+  return Error(ErrorCode::Unsupported, "which threads reach this tile operation is not known at compile time", op)
+      .note("the control flow at {} depends on the thread", control_flow.to_string())
+      .note("move the operation out of it, or test for one range of threads, as in 'if tx < 128'");
+}
+
 }  // namespace tilert::passes

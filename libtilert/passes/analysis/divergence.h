@@ -32,4 +32,7 @@ class Divergence {
 using Divergences = std::map<Threads, Divergence>;
 Divergences find_divergences(Context& context);
 
+/// The error for a tile op under control flow that `splits` its threads.
+Error reached_by_some_threads(const Location& op, const Location& control_flow);
+
 }  // namespace tilert::passes
