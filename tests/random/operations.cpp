@@ -226,7 +226,8 @@ Expression Writer::formula(const std::vector<Counter*>& indices, const Array& wr
   const Expression a = formula(indices, written, depth - 1);
   const Expression b = formula(indices, written, depth - 1);
   const int64_t kind = below(10);
-  if (is_whole && kind % 3 == 0) return on_bytes(a, b, kind % 2 == 0, kind > 5) % 61;
+  // With the scalar in it the product is never one of two constants, which would wrap.
+  if (is_whole && kind % 3 == 0) return on_bytes(a + uniform_[1]->get(), b, kind % 2 == 0, kind > 5) % 61;
   if (kind < 4) return a + b;
   if (kind < 6) return a * b;
   if (kind < 8) return kind == 6 ? call("T.max", a, b, std::fmax) : call("T.min", a, b, std::fmin);
