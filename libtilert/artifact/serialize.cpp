@@ -86,7 +86,7 @@ class Writer {
   }
   template <class Record>
   void write(const Record& record) {
-    std::apply([this](const auto&... field) { (write(field), ...); }, fields(record));
+    std::apply([&](const auto&... field) { (write(field), ...); }, fields(record));
   }
 
   const std::string& bytes() const { return bytes_; }
@@ -141,7 +141,7 @@ class Reader {
   }
   template <class Record>
   void read(Record& record) {
-    std::apply([this](auto&... field) { (read(field), ...); }, fields(record));
+    std::apply([&](auto&... field) { (read(field), ...); }, fields(record));
   }
 
   std::string_view rest_;
