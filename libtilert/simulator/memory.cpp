@@ -239,6 +239,9 @@ void Memory::require_inside(const Accessor& who, const std::byte* address, int64
       tensors_.push_back(reached);
       return require_inside(who, address, bytes, buffer, 0);
     }
+    throw reporter_.fault(Fault::OutOfBounds, who.site,
+                          "{} goes through a pointer into no argument, and no memory from tilert_device_allocate",
+                          describe_access(who));
   }
   throw reporter_.fault(Fault::OutOfBounds, who.site, "{} touches {} bytes at byte {} of a buffer of {}",
                         describe_access(who), bytes, distance(buffer, address), buffer_bytes);
