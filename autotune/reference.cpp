@@ -87,6 +87,10 @@ void Reference::keep(const Workload& workload, const std::function<std::span<con
 
 std::optional<std::string> Reference::find_difference(Workload& workload, const runtime::Kernel& kernel) const {
   workload.run(kernel);
+  return difference_after(workload, kernel);
+}
+
+std::optional<std::string> Reference::difference_after(Workload& workload, const runtime::Kernel& kernel) const {
   const Target target = Target::named(kernel.device()->properties().target);
   for (const Output& output : outputs_) {
     const DType type = compared_type(workload.tensor(output.parameter).type);

@@ -25,6 +25,8 @@ class Reference {
 
   /// Runs `kernel` on a workload of the same signature and point, on any device, and says how its results differ.
   std::optional<std::string> find_difference(Workload& workload, const runtime::Kernel& kernel) const;
+  /// The same for a workload that `kernel` has just run.
+  std::optional<std::string> difference_after(Workload& workload, const runtime::Kernel& kernel) const;
 
  private:
   struct Output {

@@ -50,8 +50,10 @@ tilert_error* tilert_private_check(const tilert_kernel* kernel, const tilert_req
     autotune::Workload workload(kernel->loaded().device(), kernel->loaded().signature(), *point);
     autotune::Referee referee(kernel->loaded().device(), api::read_request(reference),
                               tolerance != nullptr ? std::optional(*tolerance) : std::nullopt);
+    // First, since a simulator names the line of a stray access, where the CPU would crash.
+    workload.run(kernel->loaded());
     const autotune::Reference wanted = referee.on_cpu(workload);
-    *out_verdict = {wanted.find_difference(workload, kernel->loaded()), wanted.weakness()};
+    *out_verdict = {wanted.difference_after(workload, kernel->loaded()), wanted.weakness()};
   });
 }
 

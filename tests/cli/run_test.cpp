@@ -150,6 +150,19 @@ TEST_F(Launching, CheckFailsWhenTheResultsDiffer) {
   EXPECT_THAT(outcome.err, ContainsRegex("note: C\\[[0-9]+, [0-9]+\\] is .* where the reference is"));
 }
 
+TEST_F(Launching, CheckOnASimulatorNamesAnAccessThatWouldCrashTheCpu) {
+  scratch_.write("stray.py", R"(
+import tilelang.language as T
+@T.prim_func
+def main(A: T.Tensor((32,), "int32")):
+    with T.Kernel(1, threads=32):
+        tile = T.alloc_shared((32,), "int32")
+        T.clear(tile)
+        A[T.get_thread_binding()] = tile[(A[T.get_thread_binding()] & 1) + (1 << 28)]
+)");
+  expect_failure("check stray.py --device sim:sm_90a", 1, "stray.py:8");
+}
+
 TEST_F(Launching, CheckWarnsWhenAMatchProvesLittle) {
   const Outcome outcome = tilert("check k.py:axpy --arg a=inf");
   EXPECT_EQ(outcome.status, 0);
