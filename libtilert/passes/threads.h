@@ -1,11 +1,9 @@
 #pragma once
 
 #include "ir/tile_ops.h"
+#include "support/warps.h"
 
 namespace tilert::passes {
-
-inline constexpr int64_t kWarpThreads = 32;
-inline constexpr int64_t kWarpGroupThreads = 128;
 
 /// The threads that run a statement together: the block, or a Team.
 struct Threads {

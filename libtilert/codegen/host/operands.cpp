@@ -2,11 +2,11 @@
 
 #include "codegen/amdgpu/limits.h"
 #include "ir/matrix_ops.h"
+#include "support/warps.h"
 
 namespace tilert::codegen {
 namespace {
 
-constexpr int64_t kWarpThreads = 32;
 constexpr int64_t kRegisterBytes = 4;
 constexpr int64_t kRowBytes = 16;
 

@@ -4,11 +4,9 @@
 
 #include "frontend/language/regions.h"
 #include "ir/hardware_ops.h"
+#include "support/warps.h"
 
 namespace tilert::frontend {
-
-inline constexpr int64_t kWarpThreads = 32;
-inline constexpr int64_t kWarpGroupThreads = 128;
 
 /// Emits an op whose first field is its result, and returns that.
 template <ir::Op Op>
