@@ -19,6 +19,6 @@ llvm_map_components_to_libnames(llvm_libraries
 add_library(tilert_llvm INTERFACE)
 target_include_directories(tilert_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tilert_llvm INTERFACE ${llvm_libraries})
-target_link_options(tilert_llvm INTERFACE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+target_link_options(tilert_llvm INTERFACE LINKER:--as-needed)
 
 set(TILERT_LLVM_PROGRAMS ${LLVM_TOOLS_BINARY_DIR} CACHE INTERNAL "Where the tests find llvm-objdump and its kin")

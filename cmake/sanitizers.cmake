@@ -1,17 +1,17 @@
 # Builds under sanitizers, which need Clang. scripts/test.sh and scripts/fuzz.sh make them.
 
-set(TILERT_SANITIZE "" CACHE STRING "address (with undefined behaviour), thread, or fuzzer (address, with libFuzzer)")
+set(TILERT_SANITIZE "" CACHE STRING "address (with undefined behaviour, and ready for libFuzzer) or thread")
 
 if(TILERT_SANITIZE STREQUAL "address")
-  set(sanitizers address,undefined)
-elseif(TILERT_SANITIZE STREQUAL "fuzzer")
   set(sanitizers address,undefined,fuzzer-no-link)
+  # For code that runs kernels: no fuzzer reaches it, and counting its branches would slow the tests.
+  set(TILERT_FIBER_OPTIONS -fno-sanitize=fuzzer-no-link)
 elseif(TILERT_SANITIZE STREQUAL "thread")
   set(sanitizers thread)
   # For code that runs on fibers: the sanitizer's copy of the call stack would keep the frames of those that are dropped.
   set(TILERT_FIBER_OPTIONS -fno-sanitize-thread-func-entry-exit)
 elseif(TILERT_SANITIZE)
-  message(FATAL_ERROR "TILERT_SANITIZE is '${TILERT_SANITIZE}', and not address, thread or fuzzer")
+  message(FATAL_ERROR "TILERT_SANITIZE is '${TILERT_SANITIZE}', and not address or thread")
 else()
   return()
 endif()

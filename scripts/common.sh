@@ -41,7 +41,7 @@ build() {
   cmake --build "$build_folder" --parallel "$(nproc)" --target "$@"
 }
 
-# use_sanitizer address|thread|fuzzer
+# use_sanitizer address|thread
 # Later builds are made under it, in a folder of their own.
 use_sanitizer() {
   build_packages+=(clang-22 libclang-rt-22-dev)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes each reader of input for some minutes: scripts/fuzz.sh [MINUTES [source|ir|artifact|npy]...]
-# It stops at the first finding, and leaves the input in build-fuzzer/findings.
+# It stops at the first finding, and leaves the input in build-address/findings.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -10,7 +10,7 @@ fuzzers=("${@:2}")
 ((${#fuzzers[@]} > 0)) || fuzzers=(source ir artifact npy)
 
 install_missing python3-numpy
-use_sanitizer fuzzer
+use_sanitizer address
 build tilert_program "${fuzzers[@]/%/_fuzzer}"
 [[ -d $build_folder/corpus ]] || /usr/bin/python3 tests/fuzz/seeds.py "$build_folder/bin/tilert" "$build_folder/corpus"
 

@@ -1,4 +1,4 @@
-if(NOT TILERT_SANITIZE STREQUAL "fuzzer")
+if(NOT TILERT_SANITIZE STREQUAL "address")
   return()
 endif()
 

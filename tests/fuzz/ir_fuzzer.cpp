@@ -9,10 +9,11 @@ using namespace tilert;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   ir::Program program;
-  if (!fuzz::accepts([&] { program = ir::parse(fuzz::as_text(data, size)); })) return 0;
   try {
+    program = ir::parse(fuzz::as_text(data, size));
     ir::verify(program);
   } catch (const Error&) {
+    // Only tilert writes IR, so the error for what is ill-typed does admit a bug.
     return 0;
   }
   const std::string printed = ir::print(program);
