@@ -313,7 +313,8 @@ class Parser {
     int64_t lanes = 1;
     Store result{exprs_.element(&lanes)};
     tokens_.expect("=");
-    result.value = exprs_.expr(result.to.buffer->type.with_lanes(lanes));
+    const DType element = result.to.buffer->type;
+    result.value = exprs_.expr(element.with_lanes(element.lanes * lanes));
     return {std::move(result), place()};
   }
 

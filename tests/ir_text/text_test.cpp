@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "ir/hardware_ops.h"
@@ -90,6 +91,11 @@ TEST(TextForm, RoundTrips) {
     verify(program);
     EXPECT_EQ(print(program, {.locations = true}), text);
   }
+}
+
+TEST(TextForm, CountsTheElementsOfABufferOfVectors) {
+  const Program program = parse("program p { kernel k { local r: uint32x4[4]; r[0] = r[1]; r[2:+2] = r[0:+2] } }");
+  EXPECT_THAT(print(program), testing::AllOf(testing::HasSubstr("r[0] = r[1]"), testing::HasSubstr("r[2:+2] = r[0:+2]")));
 }
 
 TEST(TextForm, LeavesOutLocationsUnlessAsked) { EXPECT_EQ(print(parse(kTileProgram)).find("k.py"), std::string::npos); }

@@ -134,7 +134,8 @@ std::string ExprPrinter::list(const std::vector<Expr>& values) {
 std::string ExprPrinter::element(const Element& place, int64_t lanes) {
   std::string text = name(place.buffer);
   if (place.buffer) text += list(place.indices);
-  return lanes == 1 ? text : text.insert(text.size() - 1, format(":+{}", lanes));
+  const int64_t count = place.buffer ? lanes / place.buffer->type.lanes : lanes;
+  return count <= 1 ? text : text.insert(text.size() - 1, format(":+{}", count));
 }
 
 std::string ExprPrinter::region(const Region& box) {
