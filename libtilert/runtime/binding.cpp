@@ -270,10 +270,13 @@ std::string Binding::explain(const Formula& formula) const {
 
 MemoryRange Binding::range(size_t parameter) const {
   const Tensor* tensor = tensor_at(parameter);
-  size_t elements = tensor && !is_empty(*tensor) ? 1 : 0;
-  for (size_t d = 0; elements > 0 && d < tensor->shape.size(); ++d)
-    elements += static_cast<size_t>(tensor->shape[d] - 1) * static_cast<size_t>(stride_of(*tensor, d));
   const Signature::Parameter& declared = signature_.parameters[parameter];
+  __int128_t elements = tensor && !is_empty(*tensor) ? 1 : 0;
+  for (size_t d = 0; elements > 0 && d < tensor->shape.size(); ++d) {
+    elements += __int128_t{tensor->shape[d] - 1} * stride_of(*tensor, d);
+    if (elements <= 0 || elements >= INT64_MAX / declared.type.bytes())
+      throw wrong(declared, "has shape [{}], and with its strides fits in no memory", join(tensor->shape, ", "));
+  }
   return {declared.name, static_cast<const std::byte*>(address(parameter)),
           static_cast<size_t>(declared.type.bytes_of(static_cast<int64_t>(elements)))};
 }

@@ -120,6 +120,21 @@ TEST_F(Launch, ASizeIsRefusedIfItsTypeCannotHoldIt) {
     EXPECT_TRUE(is_error(tilert_device_allocate(device_.get(), bytes, &address), TILERT_ERROR_OUT_OF_MEMORY, ""));
 }
 
+TEST_F(Launch, ASimulatorRefusesATensorThatFitsInNoMemory) {
+  use_text(R"(
+import tilelang.language as T
+n = T.dynamic("n", "int64")
+@T.prim_func
+def first(X: T.Tensor((n, 4), "float32")):
+    with T.Kernel(1, threads=1):
+        X[0, 0] = 0
+)");
+  device_ = make(tilert_device_release, tilert_device_open, "sim:sm_80", nullptr);
+  kernel_ = create();
+  shape_[0] = int64_t{1} << 60;
+  EXPECT_TRUE(is_error(launch(1), TILERT_ERROR_INVALID_ARGUMENT, "with its strides fits in no memory"));
+}
+
 /// Of a tensor of bytes whose pages are never touched, but for the last.
 TEST_F(Launch, ReachesElementsPastTwoToTheThirtyFirst) {
   use_text(R"(
