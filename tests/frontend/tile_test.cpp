@@ -28,6 +28,12 @@ TEST(Tiles, TheMoreLocalSideDecidesTheExtents) {
               HasSubstr("the shapes differ in T.copy from H (16, 64) to S (16, 32)"));
 }
 
+TEST(Tiles, VectorsAndScalarsDoNotMix) {
+  for (const std::string op : {"T.copy(R, P)", "T.copy(P, R)", "T.atomic_add(H[0, 0], P)", "T.reduce_sum(P, V)",
+                               "T.cumsum(R, P)", "T.gemm(S, S, P, transpose_B=True)"})
+    EXPECT_THAT(with_tiles("P = T.alloc_fragment((16, 16), 'float32x2'); " + op), HasSubstr("the lanes differ")) << op;
+}
+
 TEST(Tiles, LocalBuffersAreEachThreadsOwnWork) {
   EXPECT_EQ(with_tiles("T.copy(F[b], L)"), "for i in 2, unroll=true, is_vector=true { L[i] = F[b + i] }");
   EXPECT_EQ(with_tiles("T.fill(L, x)"), "for i in 2 { L[i] = x }");

@@ -14,6 +14,7 @@ void check_types(const ir::Buffer& a, const ir::Buffer& b, const ir::Buffer& c) 
     throw mistake("the operands of a gemm must have one dtype, but {} is {} and {} is {}", a.name, a.type.name(),
                   b.name, b.type.name())
         .note("T.copy casts: copy one of them into a tile of the other's dtype");
+  check_lanes(a, c);
   if (a.type.is_bool() || c.type.is_bool() || (a.type.is_float() && !c.type.is_float()))
     throw mistake("products of {} cannot be summed in {}, which is {}", a.type.name(), c.name, c.type.name())
         .note("make it {}", a.type.is_float() ? "float32" : "int32");

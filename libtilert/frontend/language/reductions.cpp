@@ -52,6 +52,7 @@ void reduce_in_each_thread(const Call& call, const ir::Reduce& op) {
 Value reduce(Call& call, const Reduction& reduction) {
   ir::Reduce op{to_region(call.in, call["buffer"], call.describe("buffer")),
                 to_region(call.in, call["out"], call.describe("out"))};
+  check_lanes(*op.from.buffer, *op.to.buffer);
   std::vector<int64_t> kept = tile_extents(op.from, call.describe("buffer"));
   const std::vector<int64_t> given = tile_extents(op.to, call.describe("out"));
   op.dim = axis_of(call, op.from, -1);

@@ -30,8 +30,15 @@ std::vector<ir::Expr*> open_extents(ir::Region& region) {
 
 }  // namespace
 
+void check_lanes(const ir::Buffer& from, const ir::Buffer& to) {
+  if (from.type.lanes == to.type.lanes) return;
+  throw mistake("the lanes differ: {} is {}, but {} is {}", from.name, from.type.name(), to.name, to.type.name())
+      .note("T.view shows a buffer as another dtype");
+}
+
 Transfer pair_up(const Call& call, std::string_view from, std::string_view to) {
   Transfer pair{to_region(call.in, call[from], call.describe(from)), to_region(call.in, call[to], call.describe(to))};
+  check_lanes(*pair.from.buffer, *pair.to.buffer);
   if (!as_region(call[from])) extend_corner(pair.from, pair.to);
   if (!as_region(call[to])) extend_corner(pair.to, pair.from);
   const Error mismatch = mistake("the shapes differ in {} from {} to {}", call.name, spell(pair.from), spell(pair.to))

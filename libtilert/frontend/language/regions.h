@@ -14,6 +14,9 @@ struct Transfer {
   ir::Region to;
 };
 
+/// A tile operation casts each element, which cannot make a vector of a scalar or change a vector's length.
+void check_lanes(const ir::Buffer& from, const ir::Buffer& to);
+
 /// The regions that `T.copy` of these two arguments covers. Without their extents of 1 they have one shape.
 Transfer pair_up(const Call& call, std::string_view from, std::string_view to);
 

@@ -81,6 +81,7 @@ void copy_unless_same(const Call& call, const ir::Region& from, const ir::Region
 Value scan(Call& call, ir::Combine combine) {
   const ir::Region from = to_region(call.in, call["src"], call.describe("src"));
   const ir::Region to = call.has("dst") ? to_region(call.in, call["dst"], call.describe("dst")) : from;
+  check_lanes(*from.buffer, *to.buffer);
   if (tile_extents(from, call.describe("src")) != tile_extents(to, call.describe("dst")))
     throw mistake("the shapes differ in {} from {} to {}", call.name, spell(from), spell(to));
   if (is_local(from) != is_local(to))
