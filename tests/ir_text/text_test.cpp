@@ -95,7 +95,8 @@ TEST(TextForm, RoundTrips) {
 
 TEST(TextForm, CountsTheElementsOfABufferOfVectors) {
   const Program program = parse("program p { kernel k { local r: uint32x4[4]; r[0] = r[1]; r[2:+2] = r[0:+2] } }");
-  EXPECT_THAT(print(program), testing::AllOf(testing::HasSubstr("r[0] = r[1]"), testing::HasSubstr("r[2:+2] = r[0:+2]")));
+  EXPECT_THAT(print(program),
+              testing::AllOf(testing::HasSubstr("r[0] = r[1]"), testing::HasSubstr("r[2:+2] = r[0:+2]")));
 }
 
 TEST(TextForm, LeavesOutLocationsUnlessAsked) { EXPECT_EQ(print(parse(kTileProgram)).find("k.py"), std::string::npos); }
