@@ -3,39 +3,54 @@
 import ast
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).parents[2]
 TARGETS = ["sm_90a", "sm_80", "sm_100a", "gfx942", "cpu"]
+CALLER = """
+import tilelang.language as T
+@T.prim_func
+def main(A: T.Tensor((1,), "int32")):
+    with T.Kernel(1):
+        {}()
+        A[0] = 1
+"""
 
 
 def names_in(node: ast.AST) -> set[str]:
     return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
 
 
-def single_entries(path: Path) -> Iterator[tuple[str, str]]:
-    """Each entry of a file with only the functions that it needs, so that no change to it is wasted."""
+def single_functions(path: Path, is_wanted: Callable[[ast.FunctionDef], bool]) -> Iterator[tuple[str, str]]:
+    """Each wanted function of a file with only those that it needs, so that no change to it is wasted."""
     module = ast.parse(path.read_text())
     functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     rest = [node for node in module.body if not isinstance(node, ast.FunctionDef)]
     for name, entry in functions.items():
-        if not any("jit" in ast.unparse(decorator) for decorator in entry.decorator_list):
+        if not is_wanted(entry):
             continue
         needed = names_in(entry).union(*map(names_in, rest))
         for _ in functions:
             needed = needed.union(*(names_in(functions[other]) for other in needed & functions.keys()))
         body = [node for node in module.body if node in rest or getattr(node, "name", None) in needed - {name}]
-        yield f"{path.stem}.{name}", ast.unparse(ast.Module([*body, entry], []))
+        yield name, ast.unparse(ast.Module([*body, entry], []))
+
+
+def is_entry(function: ast.FunctionDef) -> bool:
+    return any(word in ast.unparse(decorator) for decorator in function.decorator_list for word in ("jit", "prim_func"))
 
 
 def write_sources(folder: Path) -> None:
     for kernels in ["kernels", "examples", "tests/device/kernels"]:
         for path in (ROOT / kernels).rglob("*.py"):
-            for name, text in single_entries(path):
-                (folder / f"{name}.py").write_text(text)
+            for name, text in single_functions(path, is_entry):
+                (folder / f"{path.stem}.{name}.py").write_text(text)
+    semantics = ROOT / "tests/frontend/python_semantics.py"
+    for name, text in single_functions(semantics, lambda function: function.name.startswith("check_")):
+        (folder / f"{name}.py").write_text(text + CALLER.format(name))
 
 
 def write_compiled(program: str, folder: Path) -> None:

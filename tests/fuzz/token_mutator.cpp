@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -41,6 +42,20 @@ Pieces split(std::string_view text, auto ends) {
   return pieces;
 }
 
+Pieces tokens_of(std::string_view text) {
+  return split(text, [](char last, char next) { return !is_in_word(last) || !is_in_word(next); });
+}
+
+Pieces lines_of(std::string_view text) {
+  return split(text, [](char last, char /*next*/) { return last == '\n'; });
+}
+
+size_t write(const Pieces& pieces, uint8_t* data, size_t most) {
+  std::string text;
+  for (const std::string_view piece : pieces) text += piece;
+  return text.copy(reinterpret_cast<char*>(data), most);
+}
+
 class Mutator {
  public:
   explicit Mutator(unsigned seed) : random_(seed) {}
@@ -48,7 +63,7 @@ class Mutator {
   size_t below(size_t bound) { return random_() % bound; }
 
   Pieces with_changed_token(std::string_view text) {
-    Pieces tokens = split(text, [](char last, char next) { return !is_in_word(last) || !is_in_word(next); });
+    Pieces tokens = tokens_of(text);
     const bool may_change_names = below(2) == 0;
     for (int tries = 0; tries < 100; ++tries) {
       const size_t at = below(tokens.size());
@@ -60,7 +75,7 @@ class Mutator {
       } else if (is_among(kOperators, token)) {
         token = pick(kOperators);
       } else if (may_change_names && is_in_word(token[0])) {
-        token = below(4) == 0 ? pick(kNumbers) : word_in_like_place(tokens, at);
+        token = below(4) == 0 ? pick(kNumbers) : word_after(at > 0 ? tokens[at - 1] : "", tokens).value_or(token);
       } else {
         continue;
       }
@@ -70,7 +85,7 @@ class Mutator {
   }
 
   Pieces with_changed_line(std::string_view text) {
-    Pieces lines = split(text, [](char last, char /*next*/) { return last == '\n'; });
+    Pieces lines = lines_of(text);
     const auto line = lines.begin() + below(lines.size());
     const auto other = lines.begin() + below(lines.size());
     switch (below(3)) {
@@ -81,16 +96,28 @@ class Mutator {
     return lines;
   }
 
+  /// It brings names and arguments together that no one input has.
+  Pieces with_attribute_of(std::string_view donor, std::string_view text) {
+    Pieces tokens = tokens_of(text);
+    for (int tries = 0; tokens.size() > 1 && tries < 100; ++tries) {
+      const size_t at = 1 + below(tokens.size() - 1);
+      if (tokens[at - 1] != ".") continue;
+      tokens[at] = word_after(".", tokens_of(donor)).value_or(tokens[at]);
+      break;
+    }
+    return tokens;
+  }
+
  private:
   std::string_view pick(const auto& texts) { return texts[below(texts.size())]; }
 
-  /// Another word that follows the same character, so that an attribute gives way to an attribute.
-  std::string_view word_in_like_place(const Pieces& tokens, size_t at) {
-    for (int tries = 0; at > 0 && tries < 100; ++tries) {
-      const size_t other = 1 + below(tokens.size() - 1);
-      if (is_in_word(tokens[other][0]) && tokens[other - 1] == tokens[at - 1]) return tokens[other];
+  /// One of the words that follow `before`, so that an attribute gives way to an attribute.
+  std::optional<std::string_view> word_after(std::string_view before, const Pieces& tokens) {
+    for (int tries = 0; tokens.size() > 1 && tries < 100; ++tries) {
+      const size_t at = 1 + below(tokens.size() - 1);
+      if (is_in_word(tokens[at][0]) && tokens[at - 1] == before) return tokens[at];
     }
-    return tokens[at];
+    return std::nullopt;
   }
 
   std::mt19937 random_;
@@ -104,8 +131,11 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t mos
   if (size == 0 || choice == 0) return LLVMFuzzerMutate(data, size, most);
 
   const std::string_view text = tilert::fuzz::as_text(data, size);
-  std::string changed;
-  for (const std::string_view piece : choice < 4 ? mutator.with_changed_line(text) : mutator.with_changed_token(text))
-    changed += piece;
-  return changed.copy(reinterpret_cast<char*>(data), most);
+  return write(choice < 4 ? mutator.with_changed_line(text) : mutator.with_changed_token(text), data, most);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* donor, size_t donor_size,
+                                            uint8_t* out, size_t most, unsigned seed) {
+  using tilert::fuzz::as_text;
+  return write(Mutator(seed).with_attribute_of(as_text(donor, donor_size), as_text(data, size)), out, most);
 }
