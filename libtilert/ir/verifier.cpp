@@ -203,7 +203,10 @@ class Verifier : private Fields {
     if (level_ == Level::Tile) return;
     require(buffer.scope != Scope::Fragment, "thread IR holds the fragment {}", buffer.name);
     require(buffer.scope != Scope::TensorMemory, "thread IR names {}, which is in tensor memory", buffer.name);
-    const bool is_placed = allocation.offset >= 0 && allocation.offset + buffer.bytes() <= kernel_->shared_bytes;
+    double bytes = buffer.type.bits() / 8.0;  // An integer could overflow.
+    for (const int64_t extent : buffer.extents()) bytes *= static_cast<double>(extent);
+    const double end = static_cast<double>(allocation.offset) + bytes;
+    const bool is_placed = allocation.offset >= 0 && end <= static_cast<double>(kernel_->shared_bytes);
     require(buffer.scope != Scope::Shared || is_placed, "{} lies outside the kernel's shared memory", buffer.name);
   }
 

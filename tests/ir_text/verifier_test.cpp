@@ -52,6 +52,12 @@ TEST(Verifier, ChecksWhoOwnsBuffers) {
   EXPECT_EQ(complaint(program), "r belongs to neither the program nor this kernel");
 }
 
+TEST(Verifier, KeepsTilesInsideSharedMemory) {
+  for (const char* tile :
+       {"shared s: int32[8], offset=9223372036854775807", "shared s: int32[int64(0x7fffffffffffffff)], offset=0"})
+    EXPECT_EQ(complaint(program_with(tile, "thread")), "s lies outside the kernel's shared memory");
+}
+
 TEST(Verifier, KeepsJumpsInsideLoops) {
   EXPECT_EQ(complaint(program_with("loop { if tx < 1 { break } }")), "none");
   EXPECT_EQ(complaint(program_with("if tx < 1 { continue }")), "continue is outside a loop");
