@@ -7,6 +7,7 @@
 
 #include "autotune/messages.h"
 #include "autotune/process.h"
+#include "support/sanitizer.h"
 
 namespace tilert::autotune {
 namespace {
@@ -118,7 +119,7 @@ void confine_this_process(int64_t memory_bytes) {
       static_cast<rlim_t>(memory_bytes > 0 ? memory_bytes : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const rlimit data{most, most};
   const rlimit no_core{0, 0};
-  setrlimit(RLIMIT_DATA, &data);
+  if (!kIsSanitized) setrlimit(RLIMIT_DATA, &data);  // A sanitizer's terabytes of shadow would count.
   setrlimit(RLIMIT_CORE, &no_core);
   // If the machine runs out first, it is this process that should go.
   std::ofstream("/proc/self/oom_score_adj") << 1000;

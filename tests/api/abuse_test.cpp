@@ -124,7 +124,7 @@ TEST_P(EveryCall, TakesAStructOfAnyVersionAndTouchesNothingPastIt) {
 }
 
 TEST_P(EveryCall, SurvivesEachOfItsAllocationsFailing) {
-  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer has malloc";
   if (is_on_cpu() && tilert_capabilities() != 0) GTEST_SKIP() << "LLVM loads this library's code for the CPU";
   for (const Call& call : calls()) {
     SCOPED_TRACE(call.function);
@@ -166,6 +166,8 @@ TEST_P(EveryCall, SurvivesEachOfItsDriverCallsFailing) {
   device_ = nullptr;
   EXPECT_EQ(driver_.libraries, 0);
   EXPECT_EQ(driver_.gpus[0].primary_retains, 0);
+  // What the driver was asked to free and did not.
+  for (void* memory : std::exchange(driver_.allocations, {})) std::free(memory);
 }
 
 TEST_P(EveryCall, HandlesAreReleasedInAnyOrder) {

@@ -7,10 +7,7 @@
 #include <cstdlib>
 
 #include "api/client.h"
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define TILERT_SANITIZED
-#endif
+#include "support/sanitizer.h"
 
 namespace tilert::api_test {
 namespace {
@@ -54,17 +51,9 @@ std::set<int32_t> codes_when_allocations_fail(const std::function<tilert_error*(
   return codes;
 }
 
-bool is_sanitized() {
-#ifdef TILERT_SANITIZED
-  return true;
-#else
-  return false;
-#endif
-}
-
 }  // namespace tilert::api_test
 
-#ifndef TILERT_SANITIZED
+#if !TILERT_SANITIZED
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, readability-inconsistent-*)
 #pragma GCC visibility push(default)
 extern "C" {

@@ -1,17 +1,16 @@
 #pragma once
 
-// This program's malloc, which counts the library's allocations and fails them on request.
+// This program's malloc, which counts the library's allocations and fails them on request. A sanitizer's malloc must
+// stay, and then nothing is counted or failed.
 
 #include <cstdint>
 #include <functional>
 #include <set>
 
+#include "support/sanitizer.h"
 #include "tilert.h"
 
 namespace tilert::api_test {
-
-/// A sanitizer's malloc must stay, and then nothing is counted or failed.
-bool is_sanitized();
 
 /// How many times the library, with the C++ library and the SQLite in it, allocates during `call`, on any thread.
 int64_t count_allocations(const std::function<void()>& call);

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "api/client.h"
+#include "support/sanitizer.h"
 
 namespace tilert::api_test {
 namespace {
@@ -59,6 +60,7 @@ TEST_F(Creating, AMistakeInTheSourceHasItsPlaceInAWorkerToo) {
 }
 
 TEST_F(Creating, AWorkerThatRunsOutOfMemoryIsOnlyAnError) {
+  if (kIsSanitized) GTEST_SKIP() << "a worker's memory is not limited under a sanitizer";
   context_ = context_with({.flags = TILERT_CONTEXT_COMPILE_IN_WORKER, .worker_memory_bytes = 1 << 20});
   EXPECT_TRUE(is_error(try_to_create(), TILERT_ERROR_OUT_OF_MEMORY, ""));
 }

@@ -25,7 +25,7 @@ using Guest = Client;
 class Forking : public Client {
  protected:
   void SetUp() override {
-    if (is_sanitized()) GTEST_SKIP() << "a sanitizer takes a child's new threads, and what it inherits, for mistakes";
+    if (kIsSanitized) GTEST_SKIP() << "a sanitizer takes a child's new threads, and what it inherits, for mistakes";
   }
 };
 
@@ -62,7 +62,7 @@ TEST_F(Guest, ALaunchOnAGpuNeitherAllocatesNorWaits) {
   const std::array<tilert_define, 2> defines{{{"N", "128"}, {"K", "128"}}};
   request_ = {sizeof request_, source_.get(), nullptr, defines.data(), defines.size()};
   Kernel kernel;
-  ASSERT_EQ(count_allocations([&] { kernel = create(); }) > 10, !is_sanitized());
+  ASSERT_EQ(count_allocations([&] { kernel = create(); }) > 10, !kIsSanitized);
 
   const std::array<int64_t, 2> shape{128, 128};
   tilert_tensor tensor{nullptr, {TILERT_MEMORY_CUDA}, 2, {TILERT_DTYPE_FLOAT, 16, 1}, shape.data()};
@@ -88,6 +88,7 @@ TEST_F(Guest, CompilingAndRunningPrintNothingAndInstallNoHandler) {
   EXPECT_EQ(testing::internal::GetCapturedStderr() + testing::internal::GetCapturedStdout(), "");
   EXPECT_EQ(result, 7);
   for (int signal = SIGHUP; signal <= SIGSYS; ++signal) {
+    if (kIsSanitized && (signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV)) continue;  // The sanitizer's.
     struct sigaction action{};
     sigaction(signal, nullptr, &action);
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << strsignal(signal);
@@ -153,7 +154,7 @@ TEST_F(Forking, TheProcessMayExitInTheMiddleOfACompile) {
 }
 
 TEST_F(Guest, TheFrontEndAndThePassesSurviveTheirAllocationsFailing) {
-  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer has malloc";
   // It is found not to fit just before LLVM, which is not exception-safe, would get it.
   use_text(R"(
 import tilelang.language as T
@@ -181,7 +182,7 @@ def large(A: T.Tensor((64, 4096), "float16"), C: T.Tensor((64, 64), "float32")):
 }
 
 TEST_F(Guest, AShortageOfMemoryLeavesTheStoreSoundAndNoWorkerBehind) {
-  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has malloc";
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer has malloc";
   context_ = context_with({.store_path = store_.c_str(), .flags = TILERT_CONTEXT_COMPILE_IN_WORKER});
   request_.flags = TILERT_REQUEST_PLAIN;
   int factor = 0;
@@ -237,7 +238,7 @@ TEST_F(Guest, CyclesOfCompilingLaunchingAndReleasingLeaveMemoryFlat) {
   std::cout << cycles << " cycles took the heap from " << before.heap_bytes << " to " << after.heap_bytes
             << " bytes, and the mappings from " << before.mappings << " to " << after.mappings << "\n";
   EXPECT_EQ(after.descriptors, before.descriptors);
-  if (is_sanitized()) return;  // It keeps what is freed, and finds leaks by itself.
+  if (kIsSanitized) return;  // It keeps what is freed, and finds leaks by itself.
   // The slack is for the arenas and stacks that the C library keeps, and for the gangs that the device does.
   EXPECT_LT(after.heap_bytes, before.heap_bytes + (64 << 10));
   EXPECT_LT(after.mappings, before.mappings + 64);

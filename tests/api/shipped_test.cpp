@@ -37,7 +37,7 @@ TEST_F(Shipped, APackedStoreGivesTheWinnersBySourceOrByName) {
     EXPECT_EQ(scaled(kernel), 16);
     make(tilert_artifact_release, tilert_artifact_compile, context_.get(), &request_, "sm_90a");
   }
-  if (!is_sanitized() && tilert_capabilities() == 0) {
+  if (!kIsSanitized && tilert_capabilities() == 0) {
     EXPECT_THAT(codes_when_allocations_fail([&] { return try_to_create(); }),
                 testing::IsSubsetOf<int32_t>({TILERT_OK, TILERT_ERROR_OUT_OF_MEMORY, TILERT_ERROR_NOT_BUILT}));
     EXPECT_STREQ(configuration_of(create()).defines[0].value, "32");

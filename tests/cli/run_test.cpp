@@ -73,7 +73,7 @@ class Launching : public Program {
     EXPECT_EQ(array.type, type);
     EXPECT_EQ(array.shape, shape);
     std::vector<Element> values(array.bytes.size() / sizeof(Element));
-    std::memcpy(values.data(), array.bytes.data(), array.bytes.size());
+    array.bytes.copy(reinterpret_cast<char*>(values.data()), array.bytes.size());
     return values;
   }
 };

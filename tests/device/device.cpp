@@ -87,7 +87,7 @@ void DeviceTest::SetUp() {
   const std::string& name = GetParam();
   if (on_gpu() && !machine_has(name)) GTEST_SKIP() << "this machine has no GPU " << name;
   // Starting a GPU takes longer than most tests, so each device stays open to the end.
-  static std::map<std::string, tilert_device*> open_devices;
+  static auto& open_devices = *new std::map<std::string, tilert_device*>;
   if (open_devices[name] == nullptr) check(tilert_device_open(name.c_str(), nullptr, &open_devices[name]));
   device_ = open_devices[name];
   reset_random_values();

@@ -6,11 +6,12 @@
 #include <ctime>
 
 #include "frontend/errors.h"
+#include "support/sanitizer.h"
 
 namespace tilert::frontend {
 namespace {
 
-#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__OPTIMIZE__) && !TILERT_SANITIZED
 constexpr int kSlowdown = 1;
 #else
 constexpr int kSlowdown = 20;
