@@ -51,6 +51,8 @@ use_sanitizer() {
     -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_FLAGS_SANITIZED=-O1
   )
   # LLVM's libraries are not built under the sanitizer, so they use memory that its headers have marked as free.
-  export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-  export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0
+  # The tuner's tests crash a worker, which must then die of the signal.
+  local both=allocator_may_return_null=1:handle_segv=0
+  export ASAN_OPTIONS=$both:allow_user_poisoning=0 UBSAN_OPTIONS=print_stacktrace=1
+  export TSAN_OPTIONS=$both:halt_on_error=1:die_after_fork=0
 }

@@ -88,7 +88,7 @@ TEST_F(Guest, CompilingAndRunningPrintNothingAndInstallNoHandler) {
   EXPECT_EQ(testing::internal::GetCapturedStderr() + testing::internal::GetCapturedStdout(), "");
   EXPECT_EQ(result, 7);
   for (int signal = SIGHUP; signal <= SIGSYS; ++signal) {
-    if (kIsSanitized && (signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV)) continue;  // The sanitizer's.
+    if (kIsSanitized && (signal == SIGBUS || signal == SIGFPE)) continue;  // The sanitizer's.
     struct sigaction action{};
     sigaction(signal, nullptr, &action);
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << strsignal(signal);
