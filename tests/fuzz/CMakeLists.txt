@@ -1,15 +1,16 @@
-if(NOT TILERT_SANITIZE STREQUAL "address")
-  return()
-endif()
-
 # tilert_fuzzer(<name> SOURCES <file>... USES <part>...) builds the program <name>_fuzzer.
+# Without libFuzzer it is only compiled, and so linted.
 function(tilert_fuzzer name)
   cmake_parse_arguments(PARSE_ARGV 1 fuzzer "" "" "SOURCES;USES")
-  add_executable(${name}_fuzzer ${name}_fuzzer.cpp ${fuzzer_SOURCES})
+  if(TILERT_SANITIZE STREQUAL "address")
+    add_executable(${name}_fuzzer ${name}_fuzzer.cpp ${fuzzer_SOURCES})
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cpp ${fuzzer_SOURCES})
+  endif()
   list(TRANSFORM fuzzer_USES PREPEND tilert_)
   target_link_libraries(${name}_fuzzer PRIVATE ${fuzzer_USES})
   target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 
 tilert_fuzzer(source SOURCES token_mutator.cpp USES compiler)
