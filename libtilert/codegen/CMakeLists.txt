@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
 
 tilert_part(codegen
   SOURCES amdgpu/amd_arithmetic.cpp amdgpu/amdgpu.cpp amdgpu/buffer_loads.cpp amdgpu/code_object.cpp amdgpu/limits.cpp
-          amdgpu/encodings.cpp amdgpu/wave_instructions.cpp calls.cpp libraries.cpp
+          amdgpu/encodings.cpp amdgpu/wave_instructions.cpp blame.cpp calls.cpp libraries.cpp
           arithmetic.cpp capabilities.cpp codegen.cpp conversions.cpp expressions.cpp machine.cpp memory.cpp reals.cpp
           representation.cpp statements.cpp math/circular.cpp math/directed.cpp math/exponential.cpp
           math/number.cpp math/scaling.cpp

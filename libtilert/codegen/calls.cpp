@@ -143,23 +143,6 @@ bool call_widened(Emitter& emitter, const Unit& unit, const ir::CallFunction& op
   return true;
 }
 
-/// What LLVM's complaints call it: "sqrt" for llvm.sqrt.f32, "s.sleep" for llvm.amdgcn.s.sleep, and the whole name of a
-/// function.
-std::string_view stem_of(std::string_view function) {
-  const Intrinsic::ID id =
-      function.starts_with("llvm.") ? Intrinsic::lookupIntrinsicID(function) : Intrinsic::not_intrinsic;
-  if (id == Intrinsic::not_intrinsic) return function;
-  const llvm::StringRef stem = Intrinsic::getBaseName(id).split('.').second;
-  return Intrinsic::isTargetIntrinsic(id) ? stem.split('.').second : stem;
-}
-
-/// How much of the function's name is in the complaint. An instruction has underscores where its intrinsic has dots.
-size_t letters_named(std::string_view function, const std::string& complaint) {
-  const std::string_view stem = stem_of(function);
-  const auto is_alike = [](char said, char letter) { return said == letter || (said == '_' && letter == '.'); };
-  return std::ranges::search(complaint, stem, is_alike).size();
-}
-
 Value* field_of(Builder& b, Value* base, size_t offset) { return b.CreateConstGEP1_64(b.getInt8Ty(), base, offset); }
 
 /// The result comes after the arguments.
@@ -233,28 +216,6 @@ Value* call_registered(Emitter& emitter, const ir::CallFunction& op, Value* call
                        b.CreateLoad(b.getPtrTy(), field_of(b, callee, offsetof(host::Callee, user_data))));
   Call(emitter, op).make_in_c(code);
   return b.getFalse();
-}
-
-Error blame_calls(const Error& error, const ir::Program& program, const Target& target) {
-  const ir::Stmt* suspect = nullptr;
-  size_t most_letters = 0;
-  const std::string reason = error.render();
-  for (const ir::Kernel& kernel : program.kernels) {
-    ir::walk(kernel.body, [&](const ir::Stmt& stmt) {
-      const auto* call = stmt.as<ir::CallFunction>();
-      const bool is_llvm = call != nullptr && (call->linkage == ir::Linkage::Intrinsic || !program.libraries.empty());
-      if (!is_llvm) return;
-      const size_t letters = letters_named(call->function, reason);
-      if (suspect == nullptr || (letters > 0 && letters >= most_letters)) suspect = &stmt;
-      most_letters = std::max(most_letters, letters);
-    });
-  }
-  if (suspect == nullptr || error.code() != ErrorCode::Internal) return error;
-  const std::string_view cause = std::string_view(reason).substr(std::min(reason.find("LLVM"), reason.size()));
-  return Error(ErrorCode::Unsupported,
-               format("{} cannot be compiled for {}", suspect->as<ir::CallFunction>()->function, target.name),
-               suspect->location)
-      .note("{}", cause.substr(0, cause.find('\n')));
 }
 
 }  // namespace tilert::codegen

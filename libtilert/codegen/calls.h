@@ -16,7 +16,4 @@ bool call_linked(Emitter& emitter, const Unit& unit, const ir::CallFunction& op)
 /// Calls the host::Callee at `callee`, and returns whether that failed.
 Value* call_registered(Emitter& emitter, const ir::CallFunction& op, Value* callee);
 
-/// LLVM has given up on `program`, with this error. If the kernel's own calls may be why, returns one that says so.
-Error blame_calls(const Error& error, const ir::Program& program, const Target& target);
-
 }  // namespace tilert::codegen

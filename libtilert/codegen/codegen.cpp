@@ -4,7 +4,7 @@
 
 #include "codegen/amdgpu/amdgpu.h"
 #include "codegen/amdgpu/code_object.h"
-#include "codegen/calls.h"
+#include "codegen/blame.h"
 #include "codegen/capabilities.h"
 #include "codegen/host/host.h"
 #include "codegen/host/loader.h"
@@ -27,10 +27,8 @@ void emit(const Unit& unit, std::vector<DeviceCode::Site>& sites) {
   unit.target.isa == Isa::Amdgpu ? emit_for_amdgpu(unit) : emit_for_nvptx(unit);
 }
 
-std::string translate(const ir::Program& program, const Target& target, Output output,
-                      std::vector<DeviceCode::Site>& sites) {
-  expect(program.level == ir::Level::Thread, "code is generated from thread IR");
-  for (const ir::Kernel& kernel : program.kernels) require_capabilities(kernel, target);
+std::string run_llvm(const ir::Program& program, const Target& target, Output output,
+                     std::vector<DeviceCode::Site>& sites) {
   const auto fill = [&](llvm::Module& module) {
     link_libraries(module, program);
     for (size_t index = 0; index < program.kernels.size(); ++index) {
@@ -39,12 +37,24 @@ std::string translate(const ir::Program& program, const Target& target, Output o
     }
     inline_libraries(module, program);
   };
+  std::string code = compile_module(machine_of(program, target), output, fill);
+  if (output == Output::Object && target.runs_on_host()) require_loadable(code);
+  return code;
+}
+
+void try_out(const ir::Program& program, const Target& target) {
+  std::vector<DeviceCode::Site> sites;
+  run_llvm(program, target, target.isa == Isa::Nvptx ? Output::Assembly : Output::Object, sites);
+}
+
+std::string translate(const ir::Program& program, const Target& target, Output output,
+                      std::vector<DeviceCode::Site>& sites) {
+  expect(program.level == ir::Level::Thread, "code is generated from thread IR");
+  for (const ir::Kernel& kernel : program.kernels) require_capabilities(kernel, target);
   try {
-    std::string code = compile_module(machine_of(program, target), output, fill);
-    if (output == Output::Object && target.runs_on_host()) require_loadable(code);
-    return code;
+    return run_llvm(program, target, output, sites);
   } catch (const Error& error) {
-    throw blame_calls(error, program, target);
+    throw blame_calls(error, program, target, try_out);
   }
 }
 

@@ -131,6 +131,16 @@ TEST_F(Calls, AnIntrinsicsSignatureIsChecked) {
   expect_mistake("T.call_llvm_intrin('void', 'llvm.nvvm.wgmma.fence.sync.aligned')", "cannot be compiled for sm_80");
 }
 
+TEST_F(Calls, AnIntrinsicThatTheTargetLacksNamesThoseThatHaveIt) {
+  expect_mistake("T.call_llvm_intrin('void', 'llvm.nvvm.wgmma.fence.sync.aligned')", "this compiles for sm_90a\n");
+  expect_mistake("I[0] = T.call_llvm_intrin('int32', 'llvm.nvvm.redux.sync.add', I[1], -1)",
+                 "this compiles for sm_80, sm_86, sm_89, sm_90a, sm_100a, sm_120a\n", "sm_75");
+  for (const char* target : {"gfx90a", "sm_80", "cpu"}) {
+    expect_mistake("I[0] = T.call_llvm_intrin('int32', 'llvm.amdgcn.permlane64', I[T.get_thread_binding()])",
+                   "this compiles for gfx1100, gfx1201\n", target);
+  }
+}
+
 TEST_F(Calls, WhatNoLoaderCouldLinkDoesNotCompile) {
   scratch_.write("rest.ll", "define float @rest(float %x) {\n %y = frem float 7.0, %x\n ret float %y\n}\n");
   compiling("T.import_llvm('rest.ll'); F[0] = T.call_extern('float32', 'rest', F[1])");
