@@ -203,11 +203,12 @@ class Verifier : private Fields {
     if (level_ == Level::Tile) return;
     require(buffer.scope != Scope::Fragment, "thread IR holds the fragment {}", buffer.name);
     require(buffer.scope != Scope::TensorMemory, "thread IR names {}, which is in tensor memory", buffer.name);
+    if (buffer.scope != Scope::Shared) return;
     double bytes = buffer.type.bits() / 8.0;  // An integer could overflow.
     for (const int64_t extent : buffer.extents()) bytes *= static_cast<double>(extent);
     const double end = static_cast<double>(allocation.offset) + bytes;
     const bool is_placed = allocation.offset >= 0 && end <= static_cast<double>(kernel_->shared_bytes);
-    require(buffer.scope != Scope::Shared || is_placed, "{} lies outside the kernel's shared memory", buffer.name);
+    require(is_placed, "{} lies outside the kernel's shared memory", buffer.name);
   }
 
   void check(const Block& block, const std::vector<Var>& given, bool in_loop) {

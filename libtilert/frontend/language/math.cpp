@@ -81,12 +81,12 @@ Value first_set_bit(Call& call) {
 
 /// x · y · 2^(left - right), with halves rounded up.
 Value fixed_point_product(const Call& call, const Expr& left, const Expr& right) {
-  for (const char* factor : {"x", "y"}) {
-    if (const DType type = argument(call, factor).type(); type.is_float())
-      throw mistake("{} works on integers, not on {}", call.name, type.name());
-  }
-  const auto wide = [&](const Expr& x) { return to_expr(x, kInt64.with_lanes(argument(call, "x").type().lanes), ""); };
-  const Expr product = ir::binary(Shl, wide(argument(call, "x")), wide(left)) * wide(argument(call, "y"));
+  const Expr x = argument(call, "x");
+  const Expr y = argument(call, "y");
+  for (const DType type : {x.type(), y.type()})
+    if (type.is_float()) throw mistake("{} works on integers, not on {}", call.name, type.name());
+  const auto wide = [&](const Expr& value) { return to_expr(value, kInt64.with_lanes(x.type().lanes), ""); };
+  const Expr product = ir::binary(Shl, wide(x), wide(left)) * wide(y);
   const Expr half = ir::binary(Shl, wide(ir::constant(1)), wide(right - 1));
   return with_element(ir::binary(Shr, product + half, wide(right)), kInt32);
 }

@@ -21,7 +21,7 @@ constexpr int64_t kScaleRows = 32;
 
 Value allocate(Call& call) {
   ir::Buffer buffer{call.rest.result_name.empty() ? "buffer" : call.rest.result_name,
-                    to_dtype(call["dtype"], call.describe("dtype")), Scope::TensorMemory,
+                    to_device_dtype(call.in, call["dtype"], call.describe("dtype")), Scope::TensorMemory,
                     to_shape(call.in, call["shape"], call.describe("shape"))};
   const std::optional<std::vector<int64_t>> shape = buffer.constant_shape();
   if (!shape || shape->size() < 2 || constant_factor(buffer.shape) == 0 ||

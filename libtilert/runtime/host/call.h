@@ -7,11 +7,13 @@
 
 #include "artifact/host_abi.h"
 #include "support/dtype.h"
+#include "support/warps.h"
 
 namespace tilert::runtime {
 
-inline constexpr int kWarpThreads = 32;
-inline constexpr int kWarpGroupThreads = 128;
+// Threads are counted in ints here.
+inline constexpr int kWarpThreads = tilert::kWarpThreads;
+inline constexpr int kWarpGroupThreads = tilert::kWarpGroupThreads;
 
 // An op's operands are read through a struct of these and of Words, in the order that host::Op gives.
 using Word = uint64_t;
