@@ -10,18 +10,21 @@
 #include "cuda/stand_in_driver.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/kernel.h"
+#include "support/sanitizer.h"
 
 namespace {
 std::atomic<int64_t> allocation_count;
 }
 
-// Counts, so that a launch can be seen not to allocate.
+// Counts, so that a launch can be seen not to allocate. A sanitizer's own must stay.
+#if !TILERT_SANITIZED
 void* operator new(size_t bytes) {
   ++allocation_count;
   return std::malloc(bytes);
 }
 void operator delete(void* address) noexcept { std::free(address); }
 void operator delete(void* address, size_t /*bytes*/) noexcept { std::free(address); }
+#endif
 
 namespace tilert::cuda {
 namespace {
