@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(test_paths TILERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")
+
 # tilert_test(<name> SOURCES <file>... [USES <part>...] [LIBRARIES <target>...]) builds the program <name>_test.
 function(tilert_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES;LIBRARIES")
@@ -8,7 +10,7 @@ function(tilert_test name)
   list(TRANSFORM test_USES PREPEND tilert_)
   target_link_libraries(${name}_test PRIVATE ${test_USES} ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_definitions(${name}_test PRIVATE TILERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_compile_definitions(${name}_test PRIVATE ${test_paths})
   # Test bodies are quicker to compile than to optimise.
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,4 +1,3 @@
 tilert_test(amd SOURCES bank_test.cpp code_object_test.cpp layout_test.cpp USES golden simulator target)
 add_dependencies(amd_test tilert_program)
-target_compile_definitions(amd_test PRIVATE
-  TILERT_PROGRAM="$<TARGET_FILE:tilert_program>" TILERT_LLVM_PROGRAMS="${TILERT_LLVM_PROGRAMS}")
+target_compile_definitions(amd_test PRIVATE TILERT_LLVM_PROGRAMS="${TILERT_LLVM_PROGRAMS}")

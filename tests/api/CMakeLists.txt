@@ -1,8 +1,7 @@
 # These are run against each library.
 add_library(tests_of_both OBJECT abuse_test.cpp allocations.cpp calls.cpp shipped_test.cpp)
 target_include_directories(tests_of_both PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
-target_compile_definitions(tests_of_both
-  PRIVATE TILERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PUBLIC TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")
+target_compile_definitions(tests_of_both PRIVATE ${test_paths})
 target_compile_options(tests_of_both PRIVATE -O0)
 target_link_libraries(tests_of_both PUBLIC stand_in tilert_artifact GTest::gmock ${CMAKE_DL_LIBS})
 

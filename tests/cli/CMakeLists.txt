@@ -5,4 +5,3 @@ tilert_test(cli
   USES cli
   LIBRARIES nlohmann_json::nlohmann_json stand_in)
 add_dependencies(cli_test tilert_program)
-target_compile_definitions(cli_test PRIVATE TILERT_PROGRAM="$<TARGET_FILE:tilert_program>")
