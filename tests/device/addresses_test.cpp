@@ -54,7 +54,7 @@ TEST_P(Addresses, ALoadsStrideCountsThroughMemory) {
 }
 
 TEST_P(Addresses, AStoresStrideCountsThroughMemory) {
-  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
+  TILERT_NEEDS_SM(75);
   std::vector<Layout> layouts = kLayouts;
   layouts.push_back({"padded", kLayouts[0].offset, 32});  // Some of these rows lie in the padding.
   for (const Layout& layout : layouts) {
@@ -72,7 +72,7 @@ TEST_P(Addresses, AStoresStrideCountsThroughMemory) {
 }
 
 TEST_P(Addresses, SoDoesOneInATensorWithALayoutOrStrides) {
-  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
+  TILERT_NEEDS_SM(75);
   for (const char* kind : {"transposed", "strided"}) {
     for (const bool by_wmma : {false, true}) {
       const Tensor x = numbered();
@@ -84,7 +84,7 @@ TEST_P(Addresses, SoDoesOneInATensorWithALayoutOrStrides) {
 }
 
 TEST_P(Addresses, ABulkCopysOffsetCountsThroughMemory) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   for (const Layout& layout : kLayouts) {
     const Tensor x = numbered();
     compile(kFile, "bulk_copy", {{"layout", layout.name}})({x});
@@ -106,6 +106,7 @@ TEST_P(Addresses, BytesAndRunsAreNeighboursInMemory) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Addresses);
+TILERT_TEST_ON_NVIDIA(Addresses);
 
 class ChosenOperands : public DeviceTest {
  protected:

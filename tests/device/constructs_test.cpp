@@ -60,6 +60,7 @@ TEST_P(Constructs, TensorsThatAreSaidToOverlapMayDoSo) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Constructs);
+TILERT_TEST_ON_NVIDIA(Constructs);
 
 }  // namespace
 }  // namespace tilert::device_test

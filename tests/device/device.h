@@ -61,6 +61,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
 
   /// The device's, without "sim:".
   std::string target() const;
+  bool is_nvidia_before(int sm) const { return target().starts_with("sm_") && std::stoi(target().substr(3)) < sm; }
   bool has_clusters() const { return target() == "cpu" || (target().starts_with("sm_") && target().ends_with('a')); }
 
   Kernel compile(const std::string& file, const char* entry, const Defines& defines = {}, uint64_t flags = 0) const {
@@ -98,6 +99,8 @@ std::vector<std::string> nvidia_devices(std::vector<std::string> usual);
 
 }  // namespace tilert::device_test
 
+#define TILERT_NEEDS_SM(sm) \
+  if (is_nvidia_before(sm)) GTEST_SKIP() << "it needs sm_" #sm
 #define TILERT_TEST_ON(suite, ...) INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), device_label)
 #define TILERT_TEST_ON_EVERY_DEVICE(suite) TILERT_TEST_ON(suite, "cpu", "sim:sm_80", "sim:sm_90a", "cuda:0")
 #define TILERT_TEST_ON_NVIDIA(suite, ...) \

@@ -41,6 +41,16 @@ TEST_P(SimulatedFaults, OutOfBoundsOfALocalArray) {
 TEST_P(SimulatedFaults, UninitialisedWhereAnotherTileHasBeen) {
   expect_fault("second_table", {{"filled", 63}}, 0, "uninitialised read");
 }
+TEST_P(SimulatedFaults, APointerIntoNoKnownMemory) {
+  const Tensor table = input(kInt32, {2}, {4096, 0});
+  const Shape one{1};
+  const tilert_tensor pointers = describe_tensor(device(), table.data(), {"int64", {kInt32.dtype.code, 64, 1}}, one);
+  const std::optional<Failure> failure =
+      failure_of([&] { compile("faults.py", "follow")({{.tensor = &pointers}, output(kInt32, {64})}); });
+  ASSERT_TRUE(failure);
+  EXPECT_EQ(failure->line, line_of("faults.py", "# follow"));
+  EXPECT_THAT(failure->message, testing::HasSubstr("goes through a pointer into no argument"));
+}
 TEST_P(SimulatedFaults, RaceInABlock) { expect_fault("scatter", {}, 3, "data race: a store to 'Y'"); }
 TEST_P(SimulatedFaults, RaceBetweenBlocks) { expect_fault("scatter", {{"blocks", 2}}, 3, "blocks run in no order"); }
 TEST_P(SimulatedFaults, DivergentBarrier) { expect_fault("wait", {}, -1, "thread 40 has ended"); }

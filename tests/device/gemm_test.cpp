@@ -92,6 +92,8 @@ class Gemm : public DeviceTest {
   void expect_tilings(const std::vector<Tiling>& tilings) const {
     for (size_t i = 0; i < tilings.size(); ++i) {
       auto [block_m, block_n, block_k, stages, threads, defines] = tilings[i];
+      const bool has_99_kib = target() == "sm_86" || target() == "sm_89" || target() == "sm_120a";
+      if (has_99_kib && (block_m + block_n) * block_k * 2 * stages > 99 * 1024) continue;
       defines.insert(
           {{"block_M", block_m}, {"block_N", block_n}, {"block_K", block_k}, {"stages", stages}, {"threads", threads}});
       const Type* type = i / 4 % 2 == 0 ? &kBFloat16 : &kFloat16;

@@ -56,24 +56,25 @@ class Asynchrony : public DeviceTest {
 };
 
 TEST_P(Asynchrony, WarpSpecializedGemm) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   multiply(200, 168);
   multiply(1, 32);
   multiply(130, 96, {}, 1);
 }
 TEST_P(Asynchrony, TmaLoadAndStore) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   round_trip();
 }
 TEST_P(Asynchrony, DoubleBufferedCopies) { double_buffer(); }
 TEST_P(Asynchrony, BarriersByHand) { by_hand(); }
 TEST_P(Asynchrony, CopiesOfEachThreadThatSignalABarrier) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   gather();
   gather({}, 1);
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Asynchrony);
+TILERT_TEST_ON_NVIDIA(Asynchrony);
 
 class Clusters : public Asynchrony {
  protected:
@@ -108,6 +109,7 @@ TEST_P(Clusters, EachBlockMultipliesItsOwnTiles) {
 }
 
 TILERT_TEST_ON(Clusters, "cpu", "sim:sm_90a", "cuda:0");
+TILERT_TEST_ON_NVIDIA(Clusters);
 
 class Mistakes : public Asynchrony {
  protected:

@@ -30,7 +30,7 @@ class Instructions : public DeviceTest {
 };
 
 TEST_P(Instructions, TheEmitterMultipliesEachTypeEitherWayRound) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   expect_emitter(kFloat16, kFloat32, false, true, 16);
   expect_emitter(kBFloat16, kFloat32, true, false, 32);
   expect_emitter(kFloat16, kFloat16, false, false, 8);
@@ -40,7 +40,7 @@ TEST_P(Instructions, TheEmitterMultipliesEachTypeEitherWayRound) {
 }
 
 TEST_P(Instructions, OneTileByHand) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   const Product product(16, 16, 16, small_integers);
   const Tensor c = output(kFloat32, {16, 16});
   compile("instructions.py",
@@ -49,6 +49,7 @@ TEST_P(Instructions, OneTileByHand) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Instructions);
+TILERT_TEST_ON_NVIDIA(Instructions);
 
 class HopperInstructions : public HopperTest {};
 
@@ -60,6 +61,7 @@ TEST_P(HopperInstructions, TransposeThroughRegisters) {
 }
 
 TILERT_TEST_ON(HopperInstructions, "cpu", "sim:sm_90a", "cuda:0");
+TILERT_TEST_ON_NVIDIA(HopperInstructions);
 
 }  // namespace
 }  // namespace tilert::device_test

@@ -61,7 +61,7 @@ class Intrinsics : public DeviceTest {
 class NvidiaIntrinsics : public Intrinsics {};
 
 TEST_P(NvidiaIntrinsics, WmmaMultipliesEachShapeAndType) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   expect_wmma(16, 16, 16, kFloat16, kFloat32, true);
   expect_wmma(32, 8, 16, kFloat16, kFloat16, false);
   expect_wmma(8, 32, 16, kBFloat16, kFloat32, true);
@@ -95,7 +95,7 @@ TEST_P(Intrinsics, WmmaCountsDifferingBits) {
 }
 
 TEST_P(NvidiaIntrinsics, EveryFormOfLdmatrix) {
-  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
+  TILERT_NEEDS_SM(75);
   const Tensor y = output(kFloat16, {6, 32, 8});
   compile(kFile, "load_matrices")({input(kFloat16, {32, 8}, tabulate(256, [](int64_t at) { return at + 1; })), y});
   EXPECT_TRUE(
@@ -103,7 +103,7 @@ TEST_P(NvidiaIntrinsics, EveryFormOfLdmatrix) {
 }
 
 TEST_P(Intrinsics, NumberedBarriersWaitForCopies) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   const Values x = small_integers(128);
   const Tensor y = output(kFloat32, {128});
   compile(kFile, "numbered_barriers")({input(kFloat32, {128}, x), y});
@@ -226,7 +226,7 @@ TEST_P(NvidiaIntrinsics, ProfiledRegionsReportTheirCycles) {
 }
 
 TEST_P(NvidiaIntrinsics, TheExampleByMmaSync) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   const Product product(130, 136, 200, small_integers);
   const Tensor c = output(kFloat16, {130, 136});
   compile("gemm_mma.py", "gemm_mma", {{"N", 136}, {"K", 200}})(
@@ -235,8 +235,10 @@ TEST_P(NvidiaIntrinsics, TheExampleByMmaSync) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Intrinsics);
+TILERT_TEST_ON_NVIDIA(Intrinsics);
 TILERT_TEST_ON_AMD(Intrinsics, "sim:gfx942");
 TILERT_TEST_ON_EVERY_DEVICE(NvidiaIntrinsics);
+TILERT_TEST_ON_NVIDIA(NvidiaIntrinsics);
 
 class MatrixStores : public HopperTest {};
 
@@ -252,6 +254,7 @@ TEST_P(MatrixStores, EveryFormOfStmatrix) {
 }
 
 TILERT_TEST_ON(MatrixStores, "cpu", "sim:sm_90a", "cuda:0");
+TILERT_TEST_ON_NVIDIA(MatrixStores);
 
 class WgmmaByHand : public DeviceTest {
  protected:

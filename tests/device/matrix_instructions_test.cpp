@@ -50,7 +50,7 @@ class MatrixInstructions : public DeviceTest {
 };
 
 TEST_P(MatrixInstructions, MixedIntegersSaturate) {
-  if (target() == "sm_70") GTEST_SKIP() << "it needs sm_75";
+  TILERT_NEEDS_SM(75);
   constexpr int64_t kElements = 128;
   Values a = random_values(kElements, 100, 1);
   for (double& value : a) value += 150;
@@ -64,7 +64,7 @@ TEST_P(MatrixInstructions, MixedIntegersSaturate) {
 }
 
 TEST_P(MatrixInstructions, SingleBitsAreCounted) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   for (const auto& [m, k] : {std::pair<int64_t, int64_t>{8, 128}, {16, 128}, {16, 256}}) {
     const int64_t words = k / 32;
     const Values a = random_values(m * words, 2e9, 1);
@@ -100,7 +100,7 @@ TEST_P(MatrixInstructions, FloatsOfEightBitsAddIntoHalves) {
 }
 
 TEST_P(MatrixInstructions, SparseMma) {
-  if (target().starts_with("sm_7")) GTEST_SKIP() << "it needs sm_80";
+  TILERT_NEEDS_SM(80);
   const Sparse a(16);
   const Values b = random_values(int64_t{8} * 32, 3, 1);
   const Tensor c = output(kFloat32, {32, 4});

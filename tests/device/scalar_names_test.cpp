@@ -197,6 +197,7 @@ TEST_P(ScalarNames, OfReals) { expect_values(kReals, kFloat32, 1e-6); }
 TEST_P(ScalarNames, OfIntegers) { expect_values(kIntegers, kInt32, 0); }
 
 TILERT_TEST_ON_EVERY_DEVICE(ScalarNames);
+TILERT_TEST_ON_NVIDIA(ScalarNames);
 TILERT_TEST_ON_AMD(ScalarNames, "sim:gfx942");
 
 }  // namespace

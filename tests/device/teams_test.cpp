@@ -25,6 +25,7 @@ class Teams : public DeviceTest {
 
 TEST_P(Teams, AnyRangeOfThreadsHasItsOwnBarriers) {
   for (const auto& [first, count] : {std::pair{64, 64}, {0, 32}, {35, 7}, {5, 1}, {16, 77}}) {
+    if (count == 77 && is_nvidia_before(80)) continue;  // Parts of several warps meet at an mbarrier.
     expect_tile("reverse_in_a_range", [&](int64_t i, int64_t j) { return a(15 - i, 31 - j); },
                 {{"first", first}, {"count", count}});
   }
@@ -52,6 +53,7 @@ TEST_P(Teams, EachArmOfABranchOnAnyConditionHasItsBarriers) {
 }
 
 TEST_P(Teams, WhereNoBarrierCanBePlacedTheUserIsAskedForOne) {
+  TILERT_NEEDS_SM(80);
   const std::optional<Failure> failure =
       failure_of([&] { compile("teams.py", "exchange_after_a_wait", {{"by_hand", false}}); });
   ASSERT_TRUE(failure);
@@ -73,10 +75,12 @@ TEST_P(Teams, PipeliningKeepsTheBarrierBetweenThem) {
 }
 
 TEST_P(Teams, NoLoadRunsAheadOfTheSignalThatItWaitsFor) {
+  TILERT_NEEDS_SM(80);
   expect_tile("load_what_is_signalled", [&](int64_t i, int64_t j) { return 2 * sum(i, j); });
 }
 
 TEST_P(Teams, NoBarrierStandsBetweenRolesThatWaitForEachOther) {
+  TILERT_NEEDS_SM(80);
   expect_tile("roles_after_common_work", [&](int64_t i, int64_t j) { return a(i, j) + sum(i, j); });
 }
 
@@ -86,7 +90,7 @@ TEST_P(Teams, ThoseThatRunSideBySideShareNoMemory) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Teams);
-TILERT_TEST_ON_NVIDIA(Teams, "sim:sm_100a");
+TILERT_TEST_ON_NVIDIA(Teams, "sim:sm_75", "sim:sm_100a");
 TILERT_TEST_ON_AMD(Teams, "sim:gfx942");
 
 }  // namespace

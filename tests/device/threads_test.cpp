@@ -159,6 +159,7 @@ TEST_P(Threads, Print) {
 }
 
 TILERT_TEST_ON_EVERY_DEVICE(Threads);
+TILERT_TEST_ON_NVIDIA(Threads);
 TILERT_TEST_ON_AMD(Threads, "sim:gfx942");
 
 }  // namespace

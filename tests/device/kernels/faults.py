@@ -60,3 +60,10 @@ def wait(Index: Row, Y: Row):
         if Index[thread] >= 0:
             T.sync_threads()  # wait
         Y[thread] = thread
+
+
+@tilelang.jit
+def follow(Table: T.Tensor((1,), T.ptr), Y: Row):
+    with T.Kernel(1, threads=64):
+        row = T.make_tensor(Table[0], (64,), "int32")
+        T.copy(row, Y)  # follow
