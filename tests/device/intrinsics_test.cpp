@@ -58,9 +58,9 @@ class Intrinsics : public DeviceTest {
   }
 };
 
-class NvidiaIntrinsics : public Intrinsics {};
+class PtxIntrinsics : public Intrinsics {};
 
-TEST_P(NvidiaIntrinsics, WmmaMultipliesEachShapeAndType) {
+TEST_P(PtxIntrinsics, WmmaMultipliesEachShapeAndType) {
   TILERT_NEEDS_SM(80);
   expect_wmma(16, 16, 16, kFloat16, kFloat32, true);
   expect_wmma(32, 8, 16, kFloat16, kFloat16, false);
@@ -94,7 +94,7 @@ TEST_P(Intrinsics, WmmaCountsDifferingBits) {
   })));
 }
 
-TEST_P(NvidiaIntrinsics, EveryFormOfLdmatrix) {
+TEST_P(PtxIntrinsics, EveryFormOfLdmatrix) {
   TILERT_NEEDS_SM(75);
   const Tensor y = output(kFloat16, {6, 32, 8});
   compile(kFile, "load_matrices")({input(kFloat16, {32, 8}, tabulate(256, [](int64_t at) { return at + 1; })), y});
@@ -110,7 +110,7 @@ TEST_P(Intrinsics, NumberedBarriersWaitForCopies) {
   EXPECT_TRUE(y.holds(tabulate(128, [&](int64_t i) { return i < 28 ? 0 : x[127 - i]; })));
 }
 
-TEST_P(NvidiaIntrinsics, StorageSyncOrdersEachScope) {
+TEST_P(PtxIntrinsics, StorageSyncOrdersEachScope) {
   const Tensor y = output(kInt32, {3, 2, 64});
   compile(kFile, "storage_sync")({input(kInt32, {2, 64}, tabulate(128, std::identity())), y});
   EXPECT_TRUE(y.holds(tabulate(3, 128, [](int64_t scope, int64_t at) { return at ^ ((32 << scope) - 1); })));
@@ -213,7 +213,7 @@ TEST_P(Intrinsics, WorkspaceCallsUseTheLaunchsWorkspace) {
   EXPECT_TRUE(failure_of([&] { kernel({input(kFloat32, {70}, x), y}); }));
 }
 
-TEST_P(NvidiaIntrinsics, ProfiledRegionsReportTheirCycles) {
+TEST_P(PtxIntrinsics, ProfiledRegionsReportTheirCycles) {
   const Tensor x = input(kFloat32, {2, 64}, Values(128));
   const Kernel kernel = compile(kFile, "profiled");
   testing::internal::CaptureStdout();
@@ -225,7 +225,7 @@ TEST_P(NvidiaIntrinsics, ProfiledRegionsReportTheirCycles) {
   EXPECT_THAT(report, ContainsRegex("region 2, warp 1: [1-9][0-9]* cycles in 5 runs"));
 }
 
-TEST_P(NvidiaIntrinsics, TheExampleByMmaSync) {
+TEST_P(PtxIntrinsics, TheExampleByMmaSync) {
   TILERT_NEEDS_SM(80);
   const Product product(130, 136, 200, small_integers);
   const Tensor c = output(kFloat16, {130, 136});
@@ -237,8 +237,8 @@ TEST_P(NvidiaIntrinsics, TheExampleByMmaSync) {
 TILERT_TEST_ON_EVERY_DEVICE(Intrinsics);
 TILERT_TEST_ON_NVIDIA(Intrinsics);
 TILERT_TEST_ON_AMD(Intrinsics, "sim:gfx942");
-TILERT_TEST_ON_EVERY_DEVICE(NvidiaIntrinsics);
-TILERT_TEST_ON_NVIDIA(NvidiaIntrinsics);
+TILERT_TEST_ON_EVERY_DEVICE(PtxIntrinsics);
+TILERT_TEST_ON_NVIDIA(PtxIntrinsics);
 
 class MatrixStores : public HopperTest {};
 
