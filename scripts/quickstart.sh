@@ -4,7 +4,8 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-build tilert_program matmul_example
+# All that the manual uses; the tests would take as long again.
+build tilert_program matmul_example llama_example llama_runtime_example tilert_overheads tilert_store_lookup
 
 build/bin/tilert tune examples/matmul.toml
 build/examples/matmul
