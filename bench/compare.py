@@ -91,6 +91,7 @@ def run_case(case: Record, load: Load, skip: list[str], failures: Failures) -> R
             times[peer] = timed["us"]
     best = min(times, key=times.__getitem__)
     record: Record = {"name": name, "family": family, "peer": best, "peer_us": times[best], "peers_us": times}
+    record |= {"flops": problem.flops, "bytes": problem.nbytes}
     if family in SOLUTIONS:
         solution = SOLUTIONS[family](**case["shape"])
         record |= failures.attempt(f"{name}: tilert", partial(time_tilert, solution, load, sets, want))
