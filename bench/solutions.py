@@ -56,7 +56,7 @@ def gemm_w4a16(m: int, n: int, k: int, group: int) -> Solution:
         packed = (nibbles[..., 0] | nibbles[..., 1] << 4).view(torch.uint32)
         return a, packed, *(each.contiguous() for each in scale_zero.unbind(2))
 
-    return Solution(Search("std.gemm_w4a16", {"N": n, "K": k, "group": group}, {"M": m}), prepare)
+    return Solution(Search("std.gemm_w4a16", {"N": n, "K": k, "group_size": group}, {"M": m}), prepare)
 
 
 def attention(batch: int, heads: int, kv_heads: int, q_len: int, kv_len: int, dim: int, causal: bool) -> Solution:

@@ -34,7 +34,7 @@ def space_of(tilings, batch_invariant):
 
 def keys_in_a_tile(most, page_size):
     """A tile is whole pages, or lies within one."""
-    assert page_size % 16 == 0, "page_size must be a multiple of 16"
+    assert page_size > 0 and page_size % 16 == 0, "page_size must be a multiple of 16"
     return most if most % page_size == 0 else math.gcd(most, page_size)
 
 
@@ -147,10 +147,8 @@ def decode(Q, K, V, Table, Lengths, Out, scale, window, batch_invariant, tiling)
     batch, heads, dim = Q.shape
     kv_heads, page_size, value_dim = K.shape[1], K.shape[2], Out.shape[2]
     block_H, block_N = tiling.block_H, tiling.block_N
-    assert heads % kv_heads == 0, "kv_heads must divide heads"
     piece = block_N if Table is None else min(block_N, page_size)
     assert Table is None or (page_size % piece == 0 and block_N % piece == 0), "a tile must not cut pages unevenly"
-    assert scale is None or scale > 0, "scale must be positive"
     group = heads // kv_heads
     per_group = tilelang.cdiv(group, block_H)
     exponent = (scale or dim**-0.5) * math.log2(math.e)
@@ -217,7 +215,9 @@ def decode(Q, K, V, Table, Lengths, Out, scale, window, batch_invariant, tiling)
             else:
                 store_heads(total, Parts, b * splits.count + split, head, group - in_group)
                 for i in T.Parallel(block_H):
-                    if i < group - in_group:
+                    # `i < 1` would cut the loop down to a read of top[0], for which every thread keeps all of top.
+                    is_head = i < group - in_group if group > 1 else i == 0
+                    if is_head:
                         Levels[b * splits.count + split, head + i] = top[i] + T.log2(mass[i])
 
     merge(Parts, Levels, Lengths, Out, splits)

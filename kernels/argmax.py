@@ -2,12 +2,14 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _select import SPACE, select
 
 
 @tilelang.autotune(configs=SPACE)
 @tilelang.jit(out_idx=[-1])
 def argmax(cols, dtype="bfloat16", chunk=4096):
+    check_sizes(cols=cols)
     rows = T.dynamic("rows")
 
     @T.macro

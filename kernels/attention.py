@@ -12,6 +12,7 @@ import math
 
 import tilelang
 import tilelang.language as T
+from _checks import check_attention
 from _target import by_target, follow_previous_kernel, multiprocessors, on_rdna, shared_kib
 
 FAST_MATH = {"tl.enable_fast_math": True}
@@ -38,7 +39,6 @@ def make_attend(dim, dtype, causal, window, scale, tiling, is_packed=False):
 
     Past the last key it finds zeros or, if `is_packed`, another sequence.
     """
-    assert scale is None or scale > 0, "scale must be positive"
     assert causal or not window, "a sliding window needs causal=True"
     block_M, block_N, stages, _ = tiling
     exponent = (scale or dim**-0.5) * math.log2(math.e)
@@ -125,7 +125,7 @@ def make_attend(dim, dtype, causal, window, scale, tiling, is_packed=False):
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
 def attention(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dtype="bfloat16", tiling=None):
     kv_heads = kv_heads or heads
-    assert heads % kv_heads == 0, "kv_heads must divide heads"
+    check_attention(heads, kv_heads, dim, window, scale)
     tiling = tiling or space(heads, dim)[0]["tiling"]
     block_M, threads = tiling[0], tiling[3]
     attend = make_attend(dim, dtype, causal, window, scale, tiling)
@@ -166,7 +166,7 @@ def attention(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dty
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
 def varlen(heads, dim, kv_heads=None, causal=False, window=0, scale=None, dtype="bfloat16", tiling=None):
     kv_heads = kv_heads or heads
-    assert heads % kv_heads == 0, "kv_heads must divide heads"
+    check_attention(heads, kv_heads, dim, window, scale)
     tiling = tiling or space(heads, dim)[0]["tiling"]
     block_M, block_N, _, threads = tiling
     attend = make_attend(dim, dtype, causal, window, scale, tiling, is_packed=True)

@@ -9,6 +9,7 @@ last `window`, or all. With none it gives zeros.
 
 import tilelang
 import tilelang.language as T
+from _checks import check_attention
 from _decode import Tiling, decode, keys_in_a_tile, space_of
 from _rows import FAST_MATH
 from _target import by_target, on_gpu, on_rdna
@@ -48,6 +49,7 @@ def space(heads, dim, kv_heads=None, *, page_size=128, batch_invariant=False, **
 def attention_decode(
     heads, dim, kv_heads=None, window=0, scale=None, dtype="bfloat16", batch_invariant=False, tiling=None
 ):
+    check_attention(heads, kv_heads or heads, dim, window, scale)
     tiling = Tiling(*tiling or space(heads, dim, kv_heads)[0]["tiling"])
     batch, capacity = T.dynamic("batch, capacity")
     cache = (batch, kv_heads or heads, capacity, dim)
@@ -70,6 +72,7 @@ def attention_decode(
 def paged(
     heads, dim, page_size, kv_heads=None, window=0, scale=None, dtype="bfloat16", batch_invariant=False, tiling=None
 ):
+    check_attention(heads, kv_heads or heads, dim, window, scale)
     tiling = Tiling(*tiling or space(heads, dim, kv_heads, page_size=page_size)[0]["tiling"])
     batch, pages, table_width = T.dynamic("batch, pages, table_width")
     cache = (pages, kv_heads or heads, page_size, dim)

@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _rows import PER_THREAD, any_tile, space
 from _target import follow_previous_kernel
 
@@ -9,6 +10,7 @@ from _target import follow_previous_kernel
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1])
 def embedding(dim, dtype="bfloat16", per_thread=PER_THREAD):
+    check_sizes(dim=dim)
     block_M, block_N, threads = any_tile(dim, per_thread)
     tokens, vocabulary = T.dynamic("tokens, vocabulary")
 

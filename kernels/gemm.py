@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel
 from _tiles import Tiling, add_parts, launch_all, rows_to_fill, tilings
 
@@ -88,6 +89,7 @@ def gemm(
     batch_invariant=False,
     tiling=None,
 ):
+    check_sizes(N=N, K=K)
     assert activation in ACTIVATIONS, f"the activations are {list(ACTIVATIONS)}"
     M = T.dynamic("M")
     batch = T.dynamic("batch") if batched else 1

@@ -11,6 +11,7 @@ outside them. `fast_accum` leaves the whole sum to them.
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel
 from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
@@ -35,6 +36,7 @@ def defaults(N):
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1])
 def gemm_fp8(N, K, dtype="float8_e4m3fn", out_dtype="bfloat16", scales="tensor", fast_accum=False, tiling=None):
+    check_sizes(N=N, K=K)
     M = T.dynamic("M")
     shapes = {
         "tensor": [(1,), (1,)],

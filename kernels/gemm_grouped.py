@@ -8,6 +8,7 @@ import math
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel, multiprocessors
 from _tiles import Schedule, Tiling
 
@@ -25,6 +26,7 @@ def space(**_):
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1])
 def gemm_grouped(groups, N, K, dtype="bfloat16", tiling=None):
+    check_sizes(groups=groups, N=N, K=K)
     *tiling, resident = tiling or space()[0]["tiling"]
     block_M, block_N, block_K, stages, threads = tiling
     width = math.gcd(block_N, 128)  # A tile is stored in strips, for which there is room beside the next tile's loads.

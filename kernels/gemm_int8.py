@@ -5,6 +5,7 @@ With `out_dtype="int32"` the result is the sum itself, and the scales may be abs
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel
 from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
@@ -27,6 +28,7 @@ def defaults(N):
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1])
 def gemm_int8(N, K, out_dtype="bfloat16", tiling=None):
+    check_sizes(N=N, K=K)
     M = T.dynamic("M")
 
     @T.macro

@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel, shared_kib
 from _tiles import Tiling, launch_all, rows_to_fill, tilings
 
@@ -25,6 +26,7 @@ def defaults(N):
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs={"tl.enable_fast_math": True})
 def gemm_swiglu(N, K, dtype="bfloat16", tiling=None):
+    check_sizes(N=N, K=K)
     M = T.dynamic("M")
 
     @T.macro

@@ -1,4 +1,4 @@
-"""C[M, N] = A[M, K] @ ((Q[N, K] - 8) * Scale + Zero).T for 4-bit Q, with Scale and Zero of [K / group, N].
+"""C[M, N] = A[M, K] @ ((Q[N, K] - 8) * Scale + Zero).T for 4-bit Q, with Scale and Zero of [K / group_size, N].
 
 `repack` turns Q, one value to a byte, into the words that `gemm_w4a16` reads. It cuts K into slabs of 256, so that any
 tile is one piece of memory. A word holds eight values that one thread of a matrix instruction needs, in the order that
@@ -7,6 +7,7 @@ makes a pair of floats with one mask.
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import by_target, follow_previous_kernel, multiprocessors, on_amd, shared_kib
 from _tiles import Tiling, add_parts, launch_all, tilings
 
@@ -31,6 +32,8 @@ def pair_shift(k):
 
 @tilelang.jit(out_idx=[-1])
 def repack(N, K):
+    check_sizes(N=N, K=K)
+
     @T.prim_func
     def main(Q: T.Tensor((N, K), "uint8"), Packed: T.Tensor((tilelang.cdiv(K, SLAB), N, WORDS), "uint32")):
         with T.Kernel(T.ceildiv(N, 16), T.ceildiv(K, SLAB)) as (rows, slab):
@@ -64,10 +67,12 @@ def defaults(N, K):
 
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1])
-def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
+def gemm_w4a16(N, K, group_size=128, dtype="bfloat16", tiling=None):
+    check_sizes(N=N, K=K, group_size=group_size)
     assert dtype in DECODING, "A is bfloat16 or float16"
-    assert K % group == 0, "group must divide K"
-    assert SLAB % group == 0 or group % SLAB == 0 or group == K, "group must divide 256, be a multiple of it, or be K"
+    assert K % group_size == 0, "group_size must divide K"
+    fits_slabs = SLAB % group_size == 0 or group_size % SLAB == 0 or group_size == K
+    assert fits_slabs, "group_size must divide 256, be a multiple of it, or be K"
     M = T.dynamic("M")
 
     def both(value):
@@ -99,8 +104,8 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
             follow_previous_kernel()
             a_tile = T.alloc_shared((block_M, SLAB), dtype)
             words = T.alloc_shared((block_N, WORDS), "uint32")
-            scales = T.alloc_shared((tilelang.cdiv(SLAB, group), block_N), dtype)
-            zeros = T.alloc_shared((tilelang.cdiv(SLAB, group), block_N), dtype)
+            scales = T.alloc_shared((tilelang.cdiv(SLAB, group_size), block_N), dtype)
+            zeros = T.alloc_shared((tilelang.cdiv(SLAB, group_size), block_N), dtype)
             weights = T.alloc_fragment((block_N, RUN), dtype)
             # Transposed, since it is the left operand that a matrix instruction takes from registers.
             total = T.alloc_fragment((block_N, block_M), "float32")
@@ -112,12 +117,13 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
                     start = (part * steps + step) * SLAB
                     T.copy(A[row, start], a_tile)
                     T.copy(Packed[start // SLAB, column, 0], words)
-                    T.copy(Scale[start // group, column], scales)
-                    T.copy(Zero[start // group, column], zeros)
+                    T.copy(Scale[start // group_size, column], scales)
+                    T.copy(Zero[start // group_size, column], zeros)
                     for run in T.unroll(SLAB // RUN):
                         for n, j in T.Parallel(block_N, RUN):
                             k = run * RUN + j
-                            weights[n, j] = weight(words[n, word_of(k)], k, scales[k // group, n], zeros[k // group, n])
+                            group = k // group_size
+                            weights[n, j] = weight(words[n, word_of(k)], k, scales[group, n], zeros[group, n])
                         T.gemm(weights, a_tile[:, run * RUN : (run + 1) * RUN], total, transpose_B=True)
                 for n, i in T.Parallel(block_N, block_M):
                     Result[part, row + i, column + n] = total[n, i]
@@ -129,8 +135,8 @@ def gemm_w4a16(N, K, group=128, dtype="bfloat16", tiling=None):
     def main(
         A: T.Tensor((M, K), dtype),
         Packed: T.Tensor((tilelang.cdiv(K, SLAB), N, WORDS), "uint32"),
-        Scale: T.Tensor((K // group, N), dtype),
-        Zero: T.Tensor((K // group, N), dtype),
+        Scale: T.Tensor((K // group_size, N), dtype),
+        Zero: T.Tensor((K // group_size, N), dtype),
         C: T.Tensor((M, N), dtype),
     ):
         launch_all(multiply, (A, Packed, Scale, Zero, C), tiling, defaults(N, K), M, N)

@@ -5,6 +5,7 @@ Weight and Bias are [cols]. With `bias=False`, Bias may be absent.
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _rows import FAST_MATH, PER_THREAD, space, whole_rows
 from _target import follow_previous_kernel
 
@@ -12,6 +13,7 @@ from _target import follow_previous_kernel
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
 def layernorm(cols, bias=True, eps=1e-5, dtype="bfloat16", batch_invariant=False, per_thread=PER_THREAD):
+    check_sizes(cols=cols)
     block_M, threads = whole_rows(cols, PER_THREAD if batch_invariant else per_thread)
     rows = T.dynamic("rows")
 

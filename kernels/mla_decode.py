@@ -1,12 +1,13 @@
 """Multi-head latent attention for one query of each sequence, with the projections absorbed into Q and Out.
 
-Out[batch, heads, latent] = softmax(scale * Q @ C.T) @ C[:, :latent], where Q is [batch, heads, latent + rotary] and C
-is the Lengths[b] rows of sequence b, which all heads share. They lie in Cache[pages, 1, page_size, latent + rotary],
-and Table[b, n] is the sequence's n-th page. A sequence with no rows gives zeros.
+With dim = latent_dim + rotary_dim, Out[batch, heads, latent_dim] = softmax(scale * Q @ C.T) @ C[:, :latent_dim], where
+Q is [batch, heads, dim] and C is the Lengths[b] rows of sequence b, which all heads share. They lie in
+Cache[pages, 1, page_size, dim], and Table[b, n] is the sequence's n-th page. A sequence with no rows gives zeros.
 """
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _decode import Tiling, decode, keys_in_a_tile, space_of
 from _rows import FAST_MATH
 from _target import by_target, shared_kib
@@ -25,17 +26,22 @@ def space(heads, page_size=64, batch_invariant=False, **_):
 
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
-def mla_decode(heads, scale, page_size=64, latent=512, rotary=64, dtype="bfloat16", batch_invariant=False, tiling=None):
+def mla_decode(
+    heads, scale, page_size=64, latent_dim=512, rotary_dim=64, dtype="bfloat16", batch_invariant=False, tiling=None
+):
+    check_sizes(heads=heads, latent_dim=latent_dim)
+    assert rotary_dim >= 0, "rotary_dim must not be negative"
+    assert scale is not None and scale > 0, "scale must be positive, and has no default"
     tiling = Tiling(*tiling or space(heads, page_size)[0]["tiling"])
     batch, pages, table_width = T.dynamic("batch, pages, table_width")
 
     @T.prim_func
     def main(
-        Q: T.Tensor((batch, heads, latent + rotary), dtype),
-        Cache: T.Tensor((pages, 1, page_size, latent + rotary), dtype),
+        Q: T.Tensor((batch, heads, latent_dim + rotary_dim), dtype),
+        Cache: T.Tensor((pages, 1, page_size, latent_dim + rotary_dim), dtype),
         Table: T.Tensor((batch, table_width), "int32"),
         Lengths: T.Tensor((batch,), "int32"),
-        Out: T.Tensor((batch, heads, latent), dtype),
+        Out: T.Tensor((batch, heads, latent_dim), dtype),
     ):
         decode(Q, Cache, None, Table, Lengths, Out, scale, 0, batch_invariant, tiling)
 

@@ -8,6 +8,7 @@ scales      Scale
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _rows import PER_THREAD, space, whole_rows
 from _target import follow_previous_kernel
 
@@ -19,6 +20,7 @@ LEAST_MAGNITUDE = 1e-12  # Zeros get a scale that can be divided by.
 @tilelang.autotune(configs=space)
 @tilelang.jit
 def quantize_fp8(cols, scales="row", dtype="bfloat16", out_dtype="float8_e4m3fn", per_thread=PER_THREAD):
+    check_sizes(cols=cols)
     rows = T.dynamic("rows")
     block_N = BLOCK if scales == "block" else cols
     across = tilelang.cdiv(cols, block_N)

@@ -11,6 +11,7 @@ page * page_size + offset. A negative slot stores nothing. A contiguous cache ha
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _target import follow_previous_kernel
 
 SPACE = [{"threads": count} for count in (128, 256, 64, 512)]
@@ -37,7 +38,8 @@ def turn(X, token, first, count, Cos, Sin, position, Out, at):
 
 
 def table_shape(dim, rotary_dim):
-    rotary_dim = rotary_dim or dim
+    rotary_dim = dim if rotary_dim is None else rotary_dim
+    check_sizes(dim=dim, rotary_dim=rotary_dim)
     assert rotary_dim % 2 == 0 and rotary_dim <= dim, "rotary_dim must be even, and at most dim"
     return T.dynamic("positions"), rotary_dim // 2
 
@@ -45,6 +47,7 @@ def table_shape(dim, rotary_dim):
 @tilelang.autotune(configs=SPACE)
 @tilelang.jit(out_idx=[-1])
 def rope(heads, dim, rotary_dim=None, dtype="bfloat16", threads=128):
+    check_sizes(heads=heads)
     tokens = T.dynamic("tokens")
     table = table_shape(dim, rotary_dim)
 
@@ -67,6 +70,7 @@ def rope(heads, dim, rotary_dim=None, dtype="bfloat16", threads=128):
 @tilelang.jit(out_idx=[5])
 def append(heads, dim, kv_heads=None, rotary_dim=None, dtype="bfloat16", threads=128):
     kv_heads = kv_heads or heads
+    check_sizes(heads=heads, kv_heads=kv_heads)
     tokens, pages, page_size = T.dynamic("tokens, pages, page_size")
     table = table_shape(dim, rotary_dim)
 

@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _rows import FAST_MATH, any_tile, space
 from _target import follow_previous_kernel
 
@@ -9,6 +10,7 @@ from _target import follow_previous_kernel
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
 def silu_mul(cols, dtype="bfloat16", per_thread=8):
+    check_sizes(cols=cols)
     block_M, block_N, threads = any_tile(cols, per_thread)
     across = tilelang.cdiv(cols, block_N)
     rows = T.dynamic("rows")

@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _rows import FAST_MATH, MOST_THREADS, PER_THREAD, space, whole_rows
 from _target import follow_previous_kernel
 
@@ -12,6 +13,7 @@ LOWEST = -3.4028234663852886e38  # Finite, since -inf less -inf is not a number.
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
 def softmax(cols, dtype="bfloat16", per_thread=PER_THREAD):
+    check_sizes(cols=cols)
     block_N = cols if cols <= WIDEST_IN_REGISTERS else 16 * MOST_THREADS
     block_M, threads = whole_rows(block_N, per_thread)
     chunks = tilelang.cdiv(cols, block_N)

@@ -5,12 +5,14 @@ NaN counts as the greatest, and of equal elements the lower column comes first. 
 
 import tilelang
 import tilelang.language as T
+from _checks import check_sizes
 from _select import SPACE, select
 
 
 @tilelang.autotune(configs=SPACE)
 @tilelang.jit(out_idx=[-2, -1])
 def topk(cols, k, dtype="bfloat16", chunk=4096):
+    check_sizes(cols=cols)
     rows = T.dynamic("rows")
 
     @T.macro

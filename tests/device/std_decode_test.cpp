@@ -92,7 +92,7 @@ class StdDecode : public DeviceTest {
     defines.insert({{"heads", model.heads}, {"dtype", *model.type}});
     if (model.page_size > 0) defines.insert({"page_size", model.page_size});
     if (model.latent > 0) {
-      defines.insert({{"latent", model.latent}, {"rotary", model.dim - model.latent}, {"scale", "0.0625"}});
+      defines.insert({{"latent_dim", model.latent}, {"rotary_dim", model.dim - model.latent}, {"scale", "0.0625"}});
       return compile("std.mla_decode", "mla_decode", defines);
     }
     defines.insert({{"kv_heads", model.kv_heads}, {"dim", model.dim}, {"window", model.window}});

@@ -32,7 +32,8 @@ const std::map<std::string, double (*)(double)> kActivations{
 
 class StdGemm : public DeviceTest {
  protected:
-  static std::vector<int64_t> row_counts() { return {1, on_gpu() ? 3001 : 300}; }
+  /// An untuned gemm picks its tiling by these.
+  static std::vector<int64_t> row_counts() { return {1, 37, 67, on_gpu() ? 3001 : 300}; }
 
   /// With a bias, and two products in a batch.
   void expect_activated(const std::string& activation, Defines defines = {}) const {
@@ -109,9 +110,9 @@ class StdGemm : public DeviceTest {
       return (q[j * k + d] - 8) * scale[d / group * n_ + j] + zero[d / group * n_ + j];
     });
 
-    defines.insert({{"N", n_}, {"K", k}, {"group", group}, {"dtype", type}});
+    defines.insert({{"N", n_}, {"K", k}, {"group_size", group}, {"dtype", type}});
     const Kernel kernel = compile("std.gemm_w4a16", "gemm_w4a16", defines);
-    for (const int64_t m : {1, 19}) {
+    for (const int64_t m : {1, 19, 70}) {
       const Values a = eighths(m * k);
       const Tensor c = output(type, {m, n_});
       kernel(
@@ -186,23 +187,24 @@ TEST_P(StdGemm, Fp8ScaledByRow) { expect_fp8("row", {1, 1, INT32_MAX, {kFp8Rows}
 TEST_P(StdGemm, Fp8ScaledByBlock) { expect_fp8("block", {1, 128, 128, {kFp8Rows, 3}, {(n_ + 127) / 128, 3}}); }
 
 TEST_P(StdGemm, Int8) {
-  const int64_t m = row_counts().back();
   const int64_t k = k_ + 8;
-  const Product product(m, n_, k, [](int64_t count) { return random_values(count, 127, 1); });
-  const Tensor a = input(kInt8, {m, k}, product.a);
-  const Tensor b = input(kInt8, {n_, k}, product.b);
-  const Tensor sums = output(kInt32, {m, n_});
-  compile("std.gemm_int8", "gemm_int8", {{"N", n_}, {"K", k}, {"out_dtype", kInt32}})({a, b, kAbsent, kAbsent, sums},
-                                                                                      {{"M", m}});
-  EXPECT_TRUE(sums.holds(product.c));
+  const Kernel summing = compile("std.gemm_int8", "gemm_int8", {{"N", n_}, {"K", k}, {"out_dtype", kInt32}});
+  const Kernel scaling = compile("std.gemm_int8", "gemm_int8", {{"N", n_}, {"K", k}});
+  for (const int64_t m : row_counts()) {
+    const Product product(m, n_, k, [](int64_t count) { return random_values(count, 127, 1); });
+    const Tensor a = input(kInt8, {m, k}, product.a);
+    const Tensor b = input(kInt8, {n_, k}, product.b);
+    const Tensor sums = output(kInt32, {m, n_});
+    summing({a, b, kAbsent, kAbsent, sums}, {{"M", m}});
+    EXPECT_TRUE(sums.holds(product.c)) << m;
 
-  const Values a_scales = random_scales(m);
-  const Values b_scales = random_scales(n_);
-  const Tensor c = output(kBFloat16, {m, n_});
-  compile("std.gemm_int8", "gemm_int8", {{"N", n_}, {"K", k}})(
-      {a, b, input(kFloat32, {m}, a_scales), input(kFloat32, {n_}, b_scales), c}, {{"M", m}});
-  const auto scaled = [&](int64_t i, int64_t j) { return product.c[i * n_ + j] * a_scales[i] * b_scales[j]; };
-  EXPECT_TRUE(c.holds(rounded(tabulate(m, n_, scaled), kBFloat16)));
+    const Values a_scales = random_scales(m);
+    const Values b_scales = random_scales(n_);
+    const Tensor c = output(kBFloat16, {m, n_});
+    scaling({a, b, input(kFloat32, {m}, a_scales), input(kFloat32, {n_}, b_scales), c}, {{"M", m}});
+    const auto scaled = [&](int64_t i, int64_t j) { return product.c[i * n_ + j] * a_scales[i] * b_scales[j]; };
+    EXPECT_TRUE(c.holds(rounded(tabulate(m, n_, scaled), kBFloat16))) << m;
+  }
 }
 
 TEST_P(StdGemm, W4A16) {

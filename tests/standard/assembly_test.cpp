@@ -22,10 +22,12 @@ const std::string kUsualAttention = "std.attention -D heads=32 -D dim=128 -D kv_
 const std::vector<std::string> kRequests{
     "std.argmax -D cols=128256",
     "std.attention -D heads=32 -D dim=64",
+    "std.attention -D heads=32 -D dim=128",
     kUsualAttention,
     "std.attention -D heads=16 -D dim=256 -D causal=True -D window=4096",
     "std.attention:varlen -D heads=32 -D dim=128 -D causal=True",
     "std.attention:varlen -D heads=16 -D dim=256",
+    "std.attention_decode -D heads=32 -D dim=128",
     "std.attention_decode -D heads=32 -D dim=128 -D kv_heads=8",
     "std.attention_decode -D heads=16 -D dim=256 -D kv_heads=8 -D window=4096",
     "std.attention_decode:paged -D heads=32 -D dim=128 -D kv_heads=8 -D page_size=16",
@@ -33,6 +35,7 @@ const std::vector<std::string> kRequests{
     "std.attention_decode:paged -D heads=32 -D dim=128 -D kv_heads=8 -D page_size=16 -D window=4096",
     "std.embedding -D dim=4096",
     kPlainGemm,
+    "std.gemm -D N=28672 -D K=4096",
     "std.gemm -D N=4104 -D K=4104 -D bias=True -D activation=gelu",
     "std.gemm_fp8 -D N=4096 -D K=4096",
     "std.gemm_fp8 -D N=4096 -D K=4096 -D fast_accum=True",
@@ -74,6 +77,22 @@ TEST_F(Requests, NameEveryStandardKernel) {
 TEST_F(Requests, NeedNoLessWorkspaceAtGreaterSizes) {
   EXPECT_THAT(output_of("compile std.gemm_w4a16 -D N=4096 -D K=14336 --no-db --target sm_80 --emit json"),
               HasSubstr("\"min(M, 32) * 65536\""));
+}
+
+TEST_F(Requests, RefuseParametersThatMeanNothing) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"attention -D heads=2 -D dim=64 -D causal=True -D window=-1", "window must be positive, or 0 for none"},
+      {"attention_decode -D heads=2 -D dim=64 -D window=-1", "window must be positive, or 0 for none"},
+      {"attention:varlen -D heads=0 -D dim=64", "heads must be a positive integer, not 0"},
+      {"attention_decode:paged -D heads=3 -D kv_heads=2 -D dim=64 -D page_size=16", "kv_heads must divide heads"},
+      {"mla_decode -D heads=2 -D scale=None", "scale must be positive, and has no default"},
+      {"gemm -D N=0 -D K=64", "N must be a positive integer, not 0"},
+      {"gemm_w4a16 -D N=64 -D K=256 -D group_size=-1", "group_size must be a positive integer, not -1"},
+      {"rmsnorm -D cols=64.0", "cols must be a positive integer, not 64.0"},
+      {"rope -D heads=2 -D dim=64 -D rotary_dim=0", "rotary_dim must be a positive integer, not 0"},
+  };
+  for (const auto& [request, message] : mistakes)
+    expect_failure(format("compile std.{} --no-db --target cpu", request), 1, message);
 }
 
 class Assembler : public cli::Program {
