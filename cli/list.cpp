@@ -46,7 +46,7 @@ void list_kernels(const KernelOptions& file) {
     std::string name = entry.name;
     if (standard::is_name(file.name))
       name = name == standard::default_entry(file.name) ? file.name : format("{}:{}", file.name, name);
-    print(format("{}({})\n", name, join(std::span(entry.parameters, entry.parameter_count), ", ", spell)));
+    print(format("{}({})\n", name, join(std::span(entry.defines, entry.define_count), ", ", spell)));
   }
 }
 

@@ -302,8 +302,8 @@ typedef struct tilert_entry_info {
   size_t struct_size;
   const char* name;
   int64_t line;
-  const tilert_define* parameters; /* Its compile-time parameters with their defaults; a value of NULL is none. */
-  size_t parameter_count;
+  const tilert_define* defines; /* Its compile-time parameters with their defaults; a value of NULL is none. */
+  size_t define_count;
 } tilert_entry_info;
 
 /* Both parse the text, so syntax errors show here. `name` stands for the path in messages. A `path` such as "std.gemm"

@@ -32,7 +32,7 @@ std::string default_entry(const tilert_source& source) {
 
 tilert_source::tilert_source(Source text) : source(std::move(text)), entries(edition::list_entries(source)) {
   for (const frontend::Entry& entry : entries) {
-    std::vector<tilert_define>& list = parameters.emplace_back();
+    std::vector<tilert_define>& list = defines.emplace_back();
     for (const auto& [name, value] : entry.parameters) list.push_back({name.c_str(), value ? value->c_str() : nullptr});
   }
 }
@@ -90,7 +90,7 @@ tilert_error* tilert_source_get_entry(const tilert_source* source, size_t index,
     const frontend::Entry& entry = item_at(required(source, "source").entries, index, "entry");
     write_struct(out_info, {.name = entry.name.c_str(),
                             .line = entry.location.line,
-                            .parameters = source->parameters[index].data(),
-                            .parameter_count = entry.parameters.size()});
+                            .defines = source->defines[index].data(),
+                            .define_count = entry.parameters.size()});
   });
 }

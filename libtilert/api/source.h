@@ -15,7 +15,7 @@ struct tilert_source {
 
   tilert::Source source;
   std::vector<tilert::frontend::Entry> entries;
-  std::vector<std::vector<tilert_define>> parameters;  ///< By entry; they point into `entries`.
+  std::vector<std::vector<tilert_define>> defines;  ///< By entry; they point into `entries`.
 };
 
 namespace tilert::api {

@@ -250,8 +250,8 @@ pub struct tilert_entry_info {
     pub struct_size: usize,
     pub name: *const c_char,
     pub line: i64,
-    pub parameters: *const tilert_define,
-    pub parameter_count: usize,
+    pub defines: *const tilert_define,
+    pub define_count: usize,
 }
 
 #[repr(C)]
