@@ -184,6 +184,22 @@ def main(A: T.Tensor((64, 64), "float16"), C: T.Tensor((64, 64), "float32")):
   EXPECT_EQ(code.find("s_barrier"), code.rfind("s_barrier")) << "only the copy into the tile needs one";
 }
 
+TEST_F(CodeObjects, ATensorIsReadAgainAfterAWriteToOneThatMayOverlapIt) {
+  scratch_.write("overlap.py", R"(
+import tilelang.language as T
+
+@T.prim_func
+def main(A: T.Tensor(64, "int32"), B: T.Tensor(64, "int32"), C: T.Tensor(64, "int32")):
+    with T.Kernel(1, threads=64):
+        T.annotate_restrict_buffers(A, B)
+        thread = T.get_thread_binding()
+        before = A[thread]
+        B[thread] = 7
+        C[thread] = A[thread] - before
+)");
+  EXPECT_THAT(disassemble("overlap.py", "gfx942"), ContainsRegex("global_load.*global_store.*global_load"));
+}
+
 /// Two kernels, one of which reads a table of constants, have every kind of relocation.
 TEST_F(CodeObjects, AreLinkedAsLldLinksThem) {
   if (!std::filesystem::exists(TILERT_LLVM_PROGRAMS "/ld.lld"))

@@ -1,15 +1,12 @@
 #include "codegen/amdgpu/amdgpu.h"
 
-#include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/Module.h>
-
-#include <set>
 
 #include "codegen/amdgpu/amd_arithmetic.h"
 #include "codegen/amdgpu/buffer_loads.h"
 #include "codegen/amdgpu/wave_instructions.h"
-#include "codegen/emitter.h"
+#include "codegen/gpu_emitter.h"
 #include "support/error.h"
 #include "support/integer.h"
 
@@ -18,25 +15,17 @@ namespace {
 
 using namespace llvm::Intrinsic;
 
-constexpr unsigned kGlobalSpace = 1;
-constexpr unsigned kSharedSpace = 3;
-
-class AmdgpuEmitter final : public Emitter {
+class AmdgpuEmitter final : public GpuEmitter {
  public:
-  explicit AmdgpuEmitter(const Unit& unit) : Emitter(unit) {
+  explicit AmdgpuEmitter(const Unit& unit) : GpuEmitter(unit) {
     arithmetic_ = std::make_unique<AmdArithmetic>(b_, unit.target);
-    for (const ir::Touch& touch : ir::touches(unit.kernel.body))
-      if (touch.writes()) written_.insert(ir::storage_of(touch.buffer).get());
   }
 
   void run() {
     // The newest that every ROCm from 6.0 on loads.
     constexpr uint32_t kCodeObjectVersion = 500;
     unit_.module.setModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
-    std::vector<llvm::Type*> types;
-    for (const Argument& argument : arguments())
-      types.push_back(argument.buffer ? b_.getPtrTy(kGlobalSpace) : arithmetic_->stored_type_of(argument.var.type()));
-    llvm::Function* function = begin_function(types);
+    llvm::Function* function = begin_function(argument_types());
     describe(*function);
 
     Launch launch{.shared = shared_memory(),
@@ -72,12 +61,6 @@ class AmdgpuEmitter final : public Emitter {
     }
   }
 
-  Value* special_register(ID name, int64_t limit) {
-    llvm::CallInst* value = b_.CreateIntrinsic(name, {});
-    value->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, limit)});
-    return value;
-  }
-
   /// A BarrierCount counts in one word after the kernel's tiles.
   int64_t tally_offset() const { return round_up(unit_.kernel.shared_bytes, kInt32.bytes()); }
 
@@ -103,29 +86,11 @@ class AmdgpuEmitter final : public Emitter {
       throw Error(ErrorCode::Unsupported, format("{} has no {}", unit_.target.name, stmt.name()), location());
   }
 
-  void emit_failure(const std::string& /*message*/) override { b_.CreateIntrinsic(trap, {}); }
-
-  /// The GPU gives some number for a division by zero, where LLVM might drop the code around it.
-  Value* guard_divisor(Value* divisor) override {
-    return b_.CreateBinaryIntrinsic(umax, divisor, llvm::ConstantInt::get(divisor->getType(), 1));
-  }
-
-  Value* shared_window_address(Value* pointer) override { return b_.CreatePtrToInt(pointer, b_.getInt32Ty()); }
-
-  /// What a whole wave reads of a tensor that the kernel never writes can then go through the scalar cache.
-  Value* emit_load(const ir::Buffer& buffer, Value* address, DType type) override {
-    auto* load = llvm::cast<llvm::LoadInst>(Emitter::emit_load(buffer, address, type));
-    if (buffer.scope == ir::Scope::Global && !written_.contains(buffer.base ? buffer.base.get() : &buffer))
-      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
-    return load;
-  }
-
   Value* emit_load_or_zero(Value* condition, const ir::Expr& load) override {
     return load_through_descriptor(*this, unit_.target, condition, load);
   }
 
   std::optional<WaveInstructions> instructions_;
-  std::set<const ir::Buffer*> written_;
 };
 
 }  // namespace

@@ -1,15 +1,11 @@
 #include "codegen/nvptx/nvptx.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
-#include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
-#include <algorithm>
-#include <set>
-
-#include "codegen/emitter.h"
+#include "codegen/gpu_emitter.h"
 #include "codegen/nvptx/instructions.h"
 #include "codegen/nvptx/ptx_arithmetic.h"
 #include "support/text.h"
@@ -19,25 +15,14 @@ namespace {
 
 using namespace llvm::Intrinsic;
 
-constexpr unsigned kGlobalSpace = 1;
-constexpr unsigned kSharedSpace = 3;
-
-class NvptxEmitter final : public Emitter {
+class NvptxEmitter final : public GpuEmitter {
  public:
-  explicit NvptxEmitter(const Unit& unit) : Emitter(unit), instructions_(*this, unit) {
+  explicit NvptxEmitter(const Unit& unit) : GpuEmitter(unit), instructions_(*this, unit) {
     arithmetic_ = std::make_unique<PtxArithmetic>(b_, unit.target);
-    for (const ir::Touch& touch : ir::touches(unit.kernel.body))
-      if (touch.writes()) written_.insert(ir::storage_of(touch.buffer).get());
-    ir::walk(unit.kernel.body, [&](const ir::Stmt& stmt) {
-      if (const auto* store = stmt.as<ir::TmaStore>())
-        written_.insert(unit.kernel.tensor_maps.at(store->tensor_map).tensor.get());
-    });
   }
 
   void run() {
-    std::vector<llvm::Type*> types;
-    for (const Argument& argument : arguments())
-      types.push_back(argument.buffer ? b_.getPtrTy(kGlobalSpace) : arithmetic_->stored_type_of(argument.var.type()));
+    std::vector<llvm::Type*> types = argument_types();
     const size_t first_map = types.size();
     types.resize(first_map + unit_.kernel.tensor_maps.size(), b_.getPtrTy());
 
@@ -59,12 +44,6 @@ class NvptxEmitter final : public Emitter {
   }
 
  private:
-  Value* special_register(ID name, int64_t limit) {
-    llvm::CallInst* value = b_.CreateIntrinsic(name, {});
-    value->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, limit)});
-    return value;
-  }
-
   Value* shared_memory() {
     constexpr const char* kName = "shared_memory";
     llvm::Type* type = llvm::ArrayType::get(b_.getInt8Ty(), 0);
@@ -86,24 +65,9 @@ class NvptxEmitter final : public Emitter {
 
   void emit_own(const ir::Stmt& stmt) override { instructions_.emit(stmt); }
 
-  /// Printing the message would make ptxas serialise every wgmma of the kernel.
-  void emit_failure(const std::string& /*message*/) override { b_.CreateIntrinsic(trap, {}); }
-
-  /// The GPU gives some number for a division by zero, where LLVM might drop the code around it.
-  Value* guard_divisor(Value* divisor) override {
-    return b_.CreateBinaryIntrinsic(umax, divisor, llvm::ConstantInt::get(divisor->getType(), 1));
-  }
-
-  Value* shared_window_address(Value* pointer) override { return b_.CreatePtrToInt(pointer, b_.getInt32Ty()); }
-
-  /// A tensor that the kernel never writes may be read through the read-only cache.
-  /// Such a load may be moved up, though, and so must not follow a wait for the kernel that writes the tensor.
-  Value* emit_load(const ir::Buffer& buffer, Value* address, DType type) override {
-    auto* load = llvm::cast<llvm::LoadInst>(Emitter::emit_load(buffer, address, type));
-    const auto changes_it = [&](const ir::Buffer* written) { return ir::may_alias(*written, buffer); };
-    if (buffer.scope == ir::Scope::Global && !starts_early_ && std::ranges::none_of(written_, changes_it))
-      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
-    return load;
+  /// A load that may be moved up must not follow a wait for the kernel that writes the tensor.
+  bool stays_constant(const ir::Buffer& tensor) const override {
+    return !starts_early_ && GpuEmitter::stays_constant(tensor);
   }
 
   /// LLVM ignores the order of most atomics here, so fences around a relaxed one give it.
@@ -155,7 +119,6 @@ class NvptxEmitter final : public Emitter {
   }
 
   Instructions instructions_;
-  std::set<const ir::Buffer*> written_;
   bool starts_early_ = ir::contains<ir::AwaitPreviousKernel>(unit_.kernel.body);
 };
 
