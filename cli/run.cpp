@@ -24,6 +24,14 @@ size_t find_tensor(const Signature& signature, const std::string& name) {
       .note("its tensors are {}; scalars and sizes go after --arg", join(names, ", "));
 }
 
+/// Sizes that are read from an array of another rank would only mislead.
+void check_rank(const Signature::Parameter& tensor, const Array& array) {
+  const size_t rank = tensor.shape.size() + (tensor.type.lanes > 1 ? 1 : 0);
+  if (array.shape.size() == rank) return;
+  fail(ErrorCode::InvalidArgument, "'{}' needs an array of rank {}, but {} has shape {}", tensor.name, rank,
+       array.origin, autotune::describe_shape(array.shape));
+}
+
 tilert_argument scalar_argument(const Signature::Parameter& parameter, const autotune::Point& point) {
   const auto given = point.find(parameter.name);
   if (given == point.end()) {
@@ -97,7 +105,7 @@ void run(const KernelOptions& kernel_options, const LaunchOptions& options, cons
   std::map<size_t, Array> inputs;
   for (const auto& [name, path] : files.inputs) {
     const size_t parameter = find_tensor(signature, name);
-    inputs.emplace(parameter, autotune::read_npy(path));
+    check_rank(signature.parameters[parameter], inputs.emplace(parameter, autotune::read_npy(path)).first->second);
   }
 
   autotune::Point point = options.arguments;

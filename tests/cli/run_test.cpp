@@ -122,12 +122,14 @@ TEST_F(Launching, RunLaysADenseFileOutWithTheKernelsStrides) {
 TEST_F(Launching, RunNamesWhatIsWrongWithItsArguments) {
   save<float>("x.npy", kFloat32, {3}, {1, 2, 3});
   save<double>("wide.npy", kFloat64, {3}, {1, 2, 3});
+  save<float>("lone.npy", kFloat32, {}, {1});
   const std::string run = "run k.py:axpy ";
   expect_failure(run + "--arg a=1", 1, "the dynamic size 'n' has no value");
   expect_failure(run + "--arg n=1", 1, "the scalar parameter 'a' has no value");
   expect_failure(run + "--arg a=1 --in x=x.npy", 1, "the kernel has no tensor 'x'");
   expect_failure(run + "--arg a=1 --in X=gone.npy", 1, "cannot read gone.npy");
   expect_failure(run + "--arg a=1 --in X=wide.npy", 1, "'X' has dtype float32, but wide.npy holds float64");
+  expect_failure(run + "--arg a=1 --in X=lone.npy", 1, "'X' needs an array of rank 1, but lone.npy has shape ()");
   expect_failure(run + "--arg a=1 --arg n=4 --in X=x.npy", 1, "'X' must have shape (4,), but x.npy has shape (3,)");
   expect_failure(run + "--arg a=1 --arg n=1 --device tpu", 1, "tpu");
 }
