@@ -31,12 +31,15 @@ passes::Lowered lower(const ir::Program& tile_ir, const Target& target, passes::
   return lowered;
 }
 
-Variant make_variant(const passes::Lowered& lowered, const Target& target, const Request& request) {
-  Variant variant = plan_variant(lowered);
+/// `artifact` is the one that it is for, without its variants.
+Variant make_variant(Artifact artifact, const passes::Lowered& lowered, const Target& target, const Request& request) {
+  Variant& variant = artifact.variants.emplace_back(plan_variant(lowered));
+  // Before LLVM, which may take long over a kernel that is past a limit.
+  validate(artifact);
   variant.code = codegen::generate(lowered.program, target);
   if (request.assemble && !variant.code.ptx.empty())
     variant.code.binary = request.assemble(variant.code.ptx, target.arch);
-  return variant;
+  return std::move(variant);
 }
 
 }  // namespace
@@ -52,21 +55,22 @@ passes::Lowered lower_fast(const ir::Program& tile_ir, const Target& target, con
 }
 
 Compiled compile_program(const ir::Program& tile_ir, const Target& target, const Request& request) {
-  Compiled compiled{.artifact = {.name = tile_ir.name,
-                                 .target = target.name,
-                                 .host_features = target.runs_on_host() ? codegen::host_features() : "",
-                                 .parameters = request.parameters,
-                                 .signature = signature_of(tile_ir)}};
+  const Artifact bare{.name = tile_ir.name,
+                      .target = target.name,
+                      .host_features = target.runs_on_host() ? codegen::host_features() : "",
+                      .parameters = request.parameters,
+                      .signature = signature_of(tile_ir)};
   const passes::Lowered fast = lower_fast(tile_ir, target, request);
   std::optional<Task<Variant>> general;
   if (request.general_variant && !fast.assumptions.empty()) {
     general.emplace([&] {
-      return make_variant(lower(tile_ir, target, {.plain = request.plain, .assume_aligned = false}), target, request);
+      return make_variant(bare, lower(tile_ir, target, {.plain = request.plain, .assume_aligned = false}), target,
+                          request);
     });
   }
-  compiled.artifact.variants.push_back(make_variant(fast, target, request));
+  Compiled compiled{.artifact = bare};
+  compiled.artifact.variants.push_back(make_variant(bare, fast, target, request));
   if (general) compiled.artifact.variants.push_back(general->get());
-  validate(compiled.artifact);
   compiled.remarks = explain(fast, compiled.artifact.variants[0], target);
   return compiled;
 }

@@ -76,9 +76,9 @@ TEST(Syntax, TextThatCouldBeMisreadIsRefused) {
 TEST(Syntax, DepthIsBounded) {
   const auto repeated = [](std::string_view text) { return join(std::vector(20'000, text), ""); };
   EXPECT_THAT(syntax_error("x = " + repeated("(")), HasSubstr("nested more than"));
-  EXPECT_THAT(syntax_error("x = " + repeated("-") + "1"), HasSubstr("nested too deeply"));
+  EXPECT_THAT(syntax_error("x = " + repeated("-") + "1"), HasSubstr("nested more than 200 deep"));
   EXPECT_THAT(syntax_error("x = " + repeated("1+") + "1"), HasSubstr("chains more than"));
-  EXPECT_THAT(syntax_error("x = " + repeated("lambda:") + "1"), HasSubstr("nested too deeply"));
+  EXPECT_THAT(syntax_error("x = " + repeated("lambda:") + "1"), HasSubstr("nested more than 200 deep"));
   EXPECT_THAT(syntax_error("if a: pass\n" + repeated("elif a: pass\n")), HasSubstr("more than 500 parts"));
 }
 

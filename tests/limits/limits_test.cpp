@@ -179,6 +179,17 @@ TEST_F(Limits, TheSizeOfAKernel) {
   });
 }
 
+TEST_F(Limits, WhatALaunchTakes) {
+  const auto entry = [](int scalars, int pieces) {
+    std::string text = "import tilelang.language as T\n@T.prim_func\ndef k(F: T.Tensor(1)";
+    for (int index = 0; index < scalars; ++index) text += ", a" + std::to_string(index) + ": T.float32";
+    return text + "):\n" + repeated(" w = T.alloc_global(1, 'float32')\n with T.Kernel(1): w[0] = F[0]\n", pieces);
+  };
+  EXPECT_THAT(outcome(entry(128, 1)), HasSubstr("'k' has 129 parameters, and a kernel may have 128"));
+  EXPECT_THAT(outcome(entry(0, 65)), HasSubstr("'k' has 65 workspace buffers, and a kernel may have 64"));
+  EXPECT_EQ(outcome(entry(127, 64)), kCompiles);
+}
+
 /// None of these would end, or fit the stack, if a pass took a tree's or a nest's worst case.
 TEST_F(Limits, WhatIsDeepButWithinThemCompiles) {
   const std::string tile = "s = T.alloc_shared(128, 'int32')\n";

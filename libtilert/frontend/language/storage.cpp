@@ -65,7 +65,8 @@ void require_tile_shape(const ir::Buffer& buffer) {
     throw mistake("{} has no elements: its shape is {}", buffer.name, spell_shape(buffer.shape));
   if (constant_factor(buffer.shape) > limits::kTileElements)
     throw Error(ErrorCode::DoesNotFit,
-                format("no block has room for {} of the shape {}", buffer.name, spell_shape(buffer.shape)));
+                format("no block has room for {} of the shape {}", buffer.name, spell_shape(buffer.shape)))
+        .note("no tile may have more than {} elements", limits::kTileElements);
 }
 
 /// `shown` as it is called and stored if it is a view of `source`.

@@ -90,7 +90,8 @@ bool ExpressionParser::at_expression() const {
 }
 
 Expr ExpressionParser::nested(Rule rule) {
-  if (++depth_ > 2 * limits::kNesting) throw compile_error(in_.location(), "this expression is nested too deeply");
+  constexpr int kDeepest = 2 * limits::kNesting;
+  if (++depth_ > kDeepest) throw compile_error(in_.location(), "this expression is nested more than {} deep", kDeepest);
   Expr result = (this->*rule)();
   --depth_;
   return result;
