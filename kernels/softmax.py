@@ -29,6 +29,8 @@ def softmax(cols, dtype="bfloat16", per_thread=PER_THREAD):
             mass = T.alloc_fragment((block_M,), "float32")
             row = block * block_M
 
+            if chunks > 1 and threads < MOST_THREADS:
+                T.annotate_min_blocks_per_sm(2)  # One block loads while the other waits at a barrier.
             T.annotate_safe_value({X: -T.infinity(dtype)})
             T.fill(top, LOWEST)
             T.clear(mass)
