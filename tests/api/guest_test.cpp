@@ -95,6 +95,18 @@ TEST_F(Guest, CompilingAndRunningPrintNothingAndInstallNoHandler) {
   }
 }
 
+TEST_F(Guest, ManyDevicesLeaveTheHostMostOfItsMappings) {
+  std::string text = kScale;
+  use_text(text.replace(text.find("threads=32"), 10, "threads=1024").c_str());
+  const Footprint before;
+  std::vector<Kernel> kernels;
+  while (kernels.size() < 24) {
+    device_ = make(tilert_device_release, tilert_device_open, "sim:sm_80", nullptr);
+    ASSERT_EQ(scaled(kernels.emplace_back(create())), 7);
+  }
+  EXPECT_LT(Footprint().mappings, before.mappings + 20000);
+}
+
 TEST_F(Forking, TheChildOfAForkLaunchesOnThreadsOfItsOwnAndCompiles) {
   context_ = context_with({.store_path = store_.c_str()});
   Kernel kernel = create();

@@ -19,6 +19,7 @@ class Fibers {
 
   /// Runs `count` fibers until none is ready, and returns whether all finished. Throws what `guard` caught.
   bool run(int count, size_t stack_bytes, Body body, void* argument);
+  int stack_count() const { return static_cast<int>(stacks_.size()); }
 
   // The rest is for the running fiber to call.
 

@@ -12,6 +12,13 @@
 namespace tilert::runtime {
 namespace {
 
+// Each stack is two mappings, and Linux gives a process 65530, most of which must be left to the host.
+constexpr int64_t kMostKeptStacks = 8192;
+constexpr int64_t kMostGangStacks = 20480;
+
+/// Those that all the devices of this process keep between launches.
+std::atomic<int64_t> kept_stacks;
+
 class HostModule final : public Module {
  public:
   HostModule(HostDevice& device, const Signature& signature, const Variant& variant,
@@ -52,23 +59,35 @@ Location HostFunction::location(int32_t site_index) const {
 class HostDevice::Crew {
  public:
   explicit Crew(const HostDevice& device) : pool(device.cpus_ - 1), device_(device) {}
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() {
+    for (const std::unique_ptr<Gang>& gang : idle_gangs_) kept_stacks -= stacks_of(*gang);
+  }
 
   std::unique_ptr<Gang> borrow_gang() {
     const std::lock_guard lock(mutex_);
     if (idle_gangs_.empty()) return device_.make_gang();
     std::unique_ptr<Gang> gang = std::move(idle_gangs_.back());
     idle_gangs_.pop_back();
+    kept_stacks -= stacks_of(*gang);
     return gang;
   }
 
   void return_gang(std::unique_ptr<Gang> gang) {
+    const int64_t stacks = stacks_of(*gang);
+    // The CPU runs most kernels on one stack, and should stay quick whatever other devices keep.
+    if (stacks > 1 && kept_stacks + stacks > kMostKeptStacks) return;
     const std::lock_guard lock(mutex_);
     idle_gangs_.push_back(std::move(gang));
+    kept_stacks += stacks;
   }
 
   ThreadPool pool;
 
  private:
+  static int64_t stacks_of(Gang& gang) { return gang.scheduler.fibers().stack_count(); }
+
   const HostDevice& device_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Gang>> idle_gangs_;
@@ -106,17 +125,13 @@ class HostDevice::Grid {
       std::unique_ptr<Gang> gang = crew_.borrow_gang();
       for (; turn < end_; turn = (turn + 1) % batch_ == 0 ? next_.fetch_add(batch_) : turn + 1)
         gang->run(function_, call_, turn * gang_blocks_, static_cast<int>(gang_blocks_));
-      if (gang_stacks() <= kMostKeptStacks) crew_.return_gang(std::move(gang));
+      crew_.return_gang(std::move(gang));
     } catch (...) {
       fail_at(turn);
     }
   }
 
  private:
-  // Each stack is two mappings, and Linux gives a process 65530.
-  static constexpr int64_t kMostKeptStacks = 8192;
-  static constexpr int64_t kMostGangStacks = 20480;
-
   int64_t gang_stacks() const { return gang_blocks_ * launch_.threads; }
 
   /// Earlier gangs still run, so which error is reported does not depend on timing.
