@@ -8,7 +8,7 @@ main_job() {
   target=$(moved/bin/tilert devices | awk 'NR == 2 { print $2 }')
   moved/bin/tilert pack tuned/matmul.toml --target "$target" -o shipped/tuned.db
 
-  cmake -S consumer -B built -DCMAKE_PREFIX_PATH="$PWD/moved" -DEXAMPLE="$PWD/tuned/matmul.c" >/dev/null
+  cmake -S consumer -B built -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved" -DEXAMPLE="$PWD/tuned/matmul.c" >/dev/null
   cmake --build built >/dev/null
   built/full tuned | grep 'from the store, tuned to'
   built/small shipped | grep 'from the store, tuned to'
