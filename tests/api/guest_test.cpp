@@ -104,6 +104,7 @@ TEST_F(Guest, ManyDevicesLeaveTheHostMostOfItsMappings) {
     device_ = make(tilert_device_release, tilert_device_open, "sim:sm_80", nullptr);
     ASSERT_EQ(scaled(kernels.emplace_back(create())), 7);
   }
+  if (kIsSanitized) return;  // It adds mappings of its own for each stack.
   EXPECT_LT(Footprint().mappings, before.mappings + 20000);
 }
 
