@@ -16,4 +16,7 @@ Artifact deserialize(std::string_view bytes);
 /// Throws an error unless every index, formula and rank in the artifact is in range.
 void validate(const Artifact& artifact);
 
+/// The same for a variant that is yet to join the artifact.
+void validate(const Artifact& artifact, const Variant& variant);
+
 }  // namespace tilert

@@ -11,13 +11,13 @@ class Validator {
  public:
   explicit Validator(const Artifact& artifact) : artifact_(artifact), signature_(artifact.signature) {}
 
-  void run() const {
+  void run(std::span<const Variant> variants) const {
     limit(signature_.parameters.size(), kMaxParameters, "parameters");
     limit(signature_.values.size(), kMaxValues, "dynamic sizes and integer parameters");
     for (const Signature::Parameter& parameter : signature_.parameters) check(parameter);
     for (const Signature::Value& value : signature_.values) check(value);
-    require(!artifact_.variants.empty(), "it has no variant");
-    for (const Variant& variant : artifact_.variants) check(variant);
+    require(!variants.empty(), "it has no variant");
+    for (const Variant& variant : variants) check(variant);
   }
 
  private:
@@ -112,6 +112,8 @@ class Validator {
 
 }  // namespace
 
-void validate(const Artifact& artifact) { Validator(artifact).run(); }
+void validate(const Artifact& artifact) { Validator(artifact).run(artifact.variants); }
+
+void validate(const Artifact& artifact, const Variant& variant) { Validator(artifact).run({&variant, 1}); }
 
 }  // namespace tilert

@@ -7,6 +7,7 @@
 #include "ir/call_ops.h"
 #include "ir/ops.h"
 #include "ir/walk.h"
+#include "target/alternatives.h"
 
 namespace tilert::codegen {
 namespace {
@@ -76,19 +77,14 @@ ir::Program program_of(ir::CallFunction call) {
 Error with_other_targets(Error error, const ir::CallFunction& call, const Compile& compile) {
   if (call.linkage != ir::Linkage::Intrinsic) return error;
   const ir::Program probe = program_of(call);
-  const auto takes_it = [&](const Target& target) {
+  return with_alternatives(std::move(error), [&](const Target& target) {
     try {
       compile(probe, target);
       return true;
     } catch (const Error&) {
       return false;
     }
-  };
-  std::vector<std::string> others;
-  for (const std::string& name : Target::names())
-    if (const Target other = Target::named(name); !other.simulated && takes_it(other)) others.push_back(name);
-  if (!others.empty()) error.note("this compiles for {}", join(others, ", "));
-  return error;
+  });
 }
 
 }  // namespace

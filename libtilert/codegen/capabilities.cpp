@@ -9,6 +9,7 @@
 #include "ir/tensor_memory_ops.h"
 #include "ir/walk.h"
 #include "support/error.h"
+#include "target/alternatives.h"
 
 namespace tilert::codegen {
 namespace {
@@ -140,13 +141,8 @@ class Inspector {
 
 Error lacking(const Target& target, std::string_view what, const Location& location,
               const std::function<bool(const Inspector&)>& has_it) {
-  std::vector<std::string> others;
-  for (const std::string& name : Target::names()) {
-    if (const Target other = Target::named(name); !other.simulated && has_it(Inspector(other))) others.push_back(name);
-  }
-  Error error(ErrorCode::Unsupported, format("{} has no {}", target.name, what), location);
-  if (!others.empty()) error.note("this compiles for {}", join(others, ", "));
-  return error;
+  const Error error(ErrorCode::Unsupported, format("{} has no {}", target.name, what), location);
+  return with_alternatives(error, [&](const Target& other) { return has_it(Inspector(other)); });
 }
 
 }  // namespace

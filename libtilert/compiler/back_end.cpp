@@ -31,15 +31,15 @@ passes::Lowered lower(const ir::Program& tile_ir, const Target& target, passes::
   return lowered;
 }
 
-/// `artifact` is the one that it is for, without its variants.
-Variant make_variant(Artifact artifact, const passes::Lowered& lowered, const Target& target, const Request& request) {
-  Variant& variant = artifact.variants.emplace_back(plan_variant(lowered));
+Variant make_variant(const Artifact& artifact, const passes::Lowered& lowered, const Target& target,
+                     const Request& request) {
+  Variant variant = plan_variant(lowered);
   // Before LLVM, which may take long over a kernel that is past a limit.
-  validate(artifact);
+  validate(artifact, variant);
   variant.code = codegen::generate(lowered.program, target);
   if (request.assemble && !variant.code.ptx.empty())
     variant.code.binary = request.assemble(variant.code.ptx, target.arch);
-  return std::move(variant);
+  return variant;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "passes/without_tensor_memory.h"
 
 #include "passes/analysis/tensor_memory.h"
+#include "target/alternatives.h"
 
 namespace tilert::passes {
 namespace {
@@ -8,13 +9,9 @@ namespace {
 constexpr int64_t kScaleRun = 32;
 
 [[noreturn]] void refuse(const Target& target, const Location& location) {
-  std::vector<std::string> others;
-  for (const std::string& name : Target::names()) {
-    if (const Target other = Target::named(name); !other.simulated && other.tensor_memory_columns > 0)
-      others.push_back(name);
-  }
-  throw Error(ErrorCode::Unsupported, format("{} has no tensor memory", target.name), location)
-      .note("this compiles for {}", join(others, ", "))
+  const Error error(ErrorCode::Unsupported, format("{} has no tensor memory", target.name), location);
+  const auto has_some = [](const Target& other) { return other.tensor_memory_columns > 0; };
+  throw with_alternatives(error, has_some)
       .note("T.gemm into a fragment runs anywhere, and uses tensor memory where there is some");
 }
 

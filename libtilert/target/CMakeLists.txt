@@ -1,1 +1,1 @@
-tilert_part(target SOURCES amd.cpp nvidia.cpp target.cpp USES support layout)
+tilert_part(target SOURCES alternatives.cpp amd.cpp nvidia.cpp target.cpp USES support layout)
