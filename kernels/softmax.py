@@ -12,11 +12,11 @@ LOWEST = -3.4028234663852886e38  # Finite, since -inf less -inf is not a number.
 
 @tilelang.autotune(configs=space)
 @tilelang.jit(out_idx=[-1], pass_configs=FAST_MATH)
-def softmax(cols, dtype="bfloat16", per_thread=PER_THREAD):
+def softmax(cols, dtype="bfloat16", per_thread=None):
     check_sizes(cols=cols)
     block_N = cols if cols <= WIDEST_IN_REGISTERS else 16 * MOST_THREADS
-    block_M, threads = whole_rows(block_N, per_thread)
     chunks = tilelang.cdiv(cols, block_N)
+    block_M, threads = whole_rows(block_N, per_thread or (PER_THREAD if chunks == 1 else 2 * PER_THREAD))
     rows = T.dynamic("rows")
 
     @T.prim_func
