@@ -60,9 +60,11 @@ def space(N, K, **_):
 
 def defaults(N, K):
     is_narrow = 2 * multiprocessors() * 64 > N and K >= 8 * SLAB
-    few_rows = Tiling(16, 64, SLAB, 3, 128, split=4) if is_narrow else (16, 64, SLAB, 2, 128)
+    few_rows = Tiling(16, 64, SLAB, 3, 128, split=4) if is_narrow else Tiling(16, 64, SLAB, 2, 128)
     gpu = [(32, few_rows), (None, (64, 128, SLAB, 2, 256) if shared_kib() > 64 else (32, 64, SLAB, 2, 128))]
-    return by_target(gpu, gpu, [(None, (16, 64, SLAB, 0, 128))])
+    # TMA is slow to load a tile that is mostly outside its tensor.
+    hopper = [(8, few_rows._replace(block_M=8)), *gpu]
+    return by_target(hopper, gpu, [(None, (16, 64, SLAB, 0, 128))])
 
 
 @tilelang.autotune(configs=space)

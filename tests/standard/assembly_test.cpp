@@ -45,6 +45,7 @@ const std::vector<std::string> kRequests{
     "std.gemm_int8 -D N=4096 -D K=4096",
     "std.gemm_swiglu -D N=14336 -D K=4096",
     "std.gemm_w4a16 -D N=4096 -D K=14336",
+    "std.gemm_w4a16 -D N=28672 -D K=4096",
     "std.gemm_w4a16:repack -D N=4096 -D K=14336",
     "std.layernorm -D cols=12288",
     "std.mla_decode -D heads=16 -D scale=0.07",
