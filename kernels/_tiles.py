@@ -8,7 +8,7 @@ import tilelang
 import tilelang.language as T
 from _target import follow_previous_kernel, multiprocessors
 
-TILE_OVERHEAD = 3300  # A tile takes as long as this many more elements would.
+LOAD_COST = 88  # On the H100, loading a row of A or B takes as long as summing this many elements of a tile.
 
 
 class Tiling(NamedTuple):
@@ -92,7 +92,8 @@ def least_wasteful(choices, M, N, layers):
     """1 for the tiling that would finish first, and 0 for the others."""
     costs = []
     for index, tiling in enumerate(choices):
-        per_wave = (tiling.block_M * tiling.block_N + TILE_OVERHEAD) // 64 * len(choices)
+        sums, loads = tiling.block_M * tiling.block_N, (tiling.block_M + tiling.block_N) * LOAD_COST
+        per_wave = max(sums, loads) // 64 * len(choices)
         costs.append(Schedule(tiling, M, N, layers).waves * per_wave + index)  # No two are equal.
     least = functools.reduce(T.min, costs)
     return [is_above(least + 1, cost) for cost in costs]

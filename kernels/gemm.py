@@ -58,12 +58,13 @@ def defaults(N, K, batch_invariant):
     few_rows = [] if batch_invariant else [(16, (16, 32, 256, 4, 128))]
     # Sharing loads pays where B is large, or its rows straddle the cache's lines.
     cluster = 2 if N > 6144 or K % 64 else 1
+    side_by_side = Tiling(192, 192, 64, 4, 384, persistent=True, panel=16, cluster_N=2)
     many_rows = [
         Tiling(128, 256, 64, 4, 256, persistent=True, panel=16, cluster=cluster),
-        Tiling(192, 192, 64, 4, 384, persistent=True, panel=16, cluster_N=2),
         Tiling(160, 256, 64, 4, 256, persistent=True, panel=16, transposed=True),
-        Tiling(128, 192, 64, 5, 256, persistent=True, panel=16),
-        Tiling(112, 128, 64, 7, 256, transposed=True),
+        side_by_side if K % 64 else Tiling(128, 224, 64, 4, 256, persistent=True, panel=16),
+        Tiling(128, 144, 64, 6, 256),
+        *[Tiling(rows, 128, 64, 7, 256, transposed=True) for rows in (112, 96, 80)],
         Tiling(64, 128, 64, 8, 128),
     ]
     hopper = [
